@@ -1,0 +1,1 @@
+"""Models, search, training and metrics."""

@@ -1,0 +1,1 @@
+"""Caption scores, equal to the COCO toolkit's."""

@@ -1,0 +1,1 @@
+"""Video decoding, and the networks that turn frames into features."""

@@ -1,0 +1,1 @@
+"""Frame and clip networks, and their weights."""

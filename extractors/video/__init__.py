@@ -1,0 +1,1 @@
+"""Frames from video files, as a player would show them."""

@@ -1,0 +1,1 @@
+"""Caption files, tokens, vocabulary, dependency trees and arc-standard transitions."""

@@ -1,0 +1,52 @@
+"""What every command shares: `--debug`, and errors turned into a message and an exit status."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from types import FrameType
+
+from ...artifacts.errors import VidcapError
+
+SOME_FAILED, UNUSABLE_INPUT = 1, 2
+
+
+def new_parser(name: str, description: str) -> argparse.ArgumentParser:
+    # Abbreviated flags would stop working whenever a release adds a flag with the same start.
+    parser = argparse.ArgumentParser(name, description=description, allow_abbrev=False)
+    parser.add_argument("--debug", action="store_true", help="show a traceback with each error")
+    return parser
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds like Ctrl-C."""
+
+
+def _terminate(_signal: int, _frame: FrameType | None) -> None:
+    raise _Terminated
+
+
+def run(
+    parser: argparse.ArgumentParser, action: Callable[[argparse.Namespace], int], argv: Sequence[str] | None
+) -> int:
+    """Parse `argv`, run `action` on the result, and return the exit status."""
+    arguments = parser.parse_args(argv)
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        status = action(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in `vidcap-cache info | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (VidcapError, OSError) as error:
+        if arguments.debug:
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except KeyboardInterrupt as stop:
+        print("stopped: what was finished is kept", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real clips and captions, which are not ours to publish."""
+    folder = Path(os.environ.get("VIDCAP_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"no real data at {folder}; set VIDCAP_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def accept_dir():
+    """Where long checks keep the caches that they share. Delete it to start from nothing."""
+    folder = ROOT / ".accept"
+    folder.mkdir(exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Dense trajectories, their clusters and their descriptors."""
