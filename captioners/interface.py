@@ -1,0 +1,73 @@
+"""What the trainer and the search know of a captioner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
+
+from torch import Tensor, nn
+
+from .batches import CaptionBatch, VideoBatch
+from .settings import Sizes
+from .standardizer import Standardizer
+
+
+class SearchState(Protocol):
+    """What a model remembers of each hypothesis."""
+
+    def select(self, indices: Tensor) -> Self:
+        """The hypotheses at `indices`, (kept,), which may repeat, reorder and drop them."""
+        ...
+
+
+Encoded = TypeVar("Encoded")
+State = TypeVar("State", bound=SearchState)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The trainer minimises `captions.sum() / steps in the batch + auxiliary`."""
+
+    captions: Tensor  # (captions,), float32: minus the log-probability of each, END included
+    auxiliary: Tensor | float = 0.0  # a scalar, such as the mean loss of a transition predictor
+
+
+class Captioner(nn.Module, ABC, Generic[Encoded, State]):
+    """A model is built as `Model(settings, sizes)`, and is all in its `state_dict`.
+
+    `encode` and `loss` may run under bfloat16 autocast; the rest runs in float32 and in eval mode.
+    Randomness comes from torch's global generator, which the trainer seeds for each epoch.
+    """
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+        # The trainer fits this to the training videos. Apply it to `videos.features` in `encode`.
+        self.standardize = Standardizer(sizes.feature_width)
+
+    @abstractmethod
+    def encode(self, videos: VideoBatch) -> Encoded:
+        """All that depends on the videos alone."""
+
+    @abstractmethod
+    def loss(self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor) -> Loss:
+        """Teacher-forced loss. Caption c describes video `video_index[c]`, in any order."""
+
+    @abstractmethod
+    def start(self, encoded: Encoded) -> State:
+        """One empty hypothesis for each video."""
+
+    @abstractmethod
+    def step(self, state: State, words: Tensor) -> tuple[Tensor, State]:
+        """Give each hypothesis its last word, (hypotheses,): START at first, and never END.
+
+        Returns the next word's logits, (hypotheses, vocabulary), and the new state.
+        """
+
+    @abstractmethod
+    def trace(self, video: VideoBatch, words: Sequence[int]) -> object:
+        """A record of how the model reads one video for a finished caption (no END), for a page."""
+
+    def validation_figures(self, captions: CaptionBatch) -> dict[str, float]:
+        """Further figures for the log and `metrics.json`, from all the validation captions."""
+        return {}

@@ -1,0 +1,46 @@
+"""The words that captioners read and write. Metrics have their own, the COCO toolkit's."""
+
+import re
+import unicodedata
+from functools import cache
+
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
+# Curly quotes, and what keyboards give in their place. Soft hyphens and direction marks are invisible.
+_SPELLINGS = str.maketrans(
+    dict.fromkeys("’‘ʼ＇´`′", "'")
+    | dict.fromkeys("\u00ad\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff")
+    | dict.fromkeys("\u2066\u2067\u2068\u2069")
+)
+# Over the letters of `_kind`: a word, a flag, or a symbol with its modifiers and joined parts.
+_WORD_BY_KIND = re.compile(r"w[wm]*(?:(?:'w|j[wm])[wm]*)*|ff?|s[mt]*(?:js[mt]*)*")
+
+
+@cache
+def _kind(character: str) -> str:
+    """One letter for a character's part in a word, as `re` knows no Unicode categories."""
+    if character == "'":
+        return "'"
+    if character in "\u200c\u200d":  # joiners, inside Persian words and family emoji
+        return "j"
+    if "\U0001f1e6" <= character <= "\U0001f1ff":  # half a flag
+        return "f"
+    if "\U0001f3fb" <= character <= "\U0001f3ff" or "\U000e0020" <= character <= "\U000e007f":
+        return "t"  # a skin tone, or a tag of a region's flag
+    if character == "\ufffd":  # left by a failed decoding, and no emoji
+        return " "
+    category = unicodedata.category(character)
+    if category == "So" or "\U0001f300" <= character <= "\U0001faff":  # even if newer than Python
+        return "s"
+    return {"L": "w", "N": "w", "M": "m"}.get(category[0], " ")
+
+
+def words(caption: str) -> list[str]:
+    """Lower-case a caption and split it at spaces and punctuation, but for apostrophes inside a word.
+
+    Letters, digits and marks of every script make words, and each emoji is a word. Text without
+    spaces, such as Chinese, is not segmented.
+    """
+    if caption.isascii():
+        return _ASCII_WORD.findall(caption.lower().replace("`", "'"))
+    text = unicodedata.normalize("NFC", caption.translate(_SPELLINGS).lower())
+    return [text[match.start() : match.end()] for match in _WORD_BY_KIND.finditer("".join(map(_kind, text)))]
