@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from torch import Tensor, nn
 
@@ -67,6 +67,10 @@ class Captioner(nn.Module, ABC, Generic[Encoded, State]):
     @abstractmethod
     def trace(self, video: VideoBatch, words: Sequence[int]) -> object:
         """A record of how the model reads one video for a finished caption (no END), for a page."""
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        """The optimiser's groups, for a model whose parts learn at different rates."""
+        return [{"params": list(self.parameters()), "lr": learning_rate}]
 
     def validation_figures(self, captions: CaptionBatch) -> dict[str, float]:
         """Further figures for the log and `metrics.json`, from all the validation captions."""
