@@ -1,0 +1,75 @@
+"""Variants: the artifacts that one stage made with one choice of settings."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from .errors import InputError
+from .files import digest
+
+Kind = Literal["features", "imported", "tracks", "clusters", "tdd", "transitions"]
+FEATURE_KINDS: tuple[Kind, ...] = ("features", "imported")
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """`settings` holds all that affects the result, with the variant it derives from under "parent"."""
+
+    kind: Kind
+    name: str
+    settings: dict[str, Any]
+    hints: dict[str, Any] = field(default_factory=dict)  # such as where the weights were; not in the key
+
+    @cached_property
+    def key(self) -> str:
+        return digest(json.dumps([self.kind, self.name, self.settings], sort_keys=True).encode())[:16]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.key[:8]}"
+
+    @property
+    def parent(self) -> "Variant":
+        return Variant(**self.settings["parent"])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Variant) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+def choose(variants: Iterable[Variant], name: str, what: str) -> Variant:
+    """The one variant that `NAME` or `NAME@TAG` means. `what` names the kind in messages."""
+    variants = list(variants)
+    matches = [variant for variant in variants if name in (variant.name, variant.label)]
+    if not matches:
+        present = ", ".join(variant.label for variant in variants) or "none"
+        raise InputError(f'the cache has no {what} named "{name}". It has: {present}.')
+    if len(matches) > 1:
+        raise InputError(f'"{name}" has {len(matches)} variants. Name one of them:\n{contrast(matches)}')
+    return matches[0]
+
+
+def contrast(variants: list[Variant]) -> str:
+    """A line for each variant, with the settings in which they differ."""
+    flat = [_flatten(variant.settings) for variant in variants]
+    names = sorted({name for one in flat for other in flat for name in one if one[name] != other.get(name)})
+    return "\n".join(
+        f"  {variant.label}  " + ", ".join(f"{name} {str(settings.get(name))[:16]}" for name in names)
+        for variant, settings in zip(variants, flat, strict=True)
+    )
+
+
+def _flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in settings.items():
+        if name == "parent":
+            flat |= _flatten(value["settings"], prefix)
+        elif isinstance(value, dict):
+            flat |= _flatten(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat
