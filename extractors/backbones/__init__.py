@@ -1,1 +1,1 @@
-"""Frame and clip networks, and their weights."""
+"""Pretrained networks: their table, their weights, and the fast ways to run them."""

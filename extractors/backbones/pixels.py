@@ -1,0 +1,54 @@
+"""From a decoded frame to a network's input, as the weights' own preprocessing does it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...artifacts.stages import Frame
+from .spec import Preprocessing
+
+# Of a frame more elongated than this, only the centre is resized: the crop would drop the rest,
+# and a strip 2 pixels high would grow to gigabytes first.
+_LONGEST_RATIO = 8
+
+
+def resize_and_crop(frame: Frame, preprocessing: Preprocessing) -> Tensor:
+    """Return uint8 (height, width, 3), sharing no memory with `frame`. Sizes round as in torchvision."""
+    if isinstance(preprocessing.resize, int):
+        limit = _LONGEST_RATIO * min(frame.shape[:2])
+        top, left = (max(0, (side - limit) // 2) for side in frame.shape[:2])
+        frame = frame[top : top + limit, left : left + limit]
+        short = min(frame.shape[:2])
+        height, width = (int(preprocessing.resize * side / short) for side in frame.shape[:2])
+    else:
+        height, width = preprocessing.resize
+    crop_height, crop_width = preprocessing.crop
+    top, left = round((height - crop_height) / 2), round((width - crop_width) / 2)
+    resized = _resize(frame, (height, width), preprocessing)
+    return resized[top : top + crop_height, left : left + crop_width].clone()
+
+
+def resize_whole(frame: Frame, preprocessing: Preprocessing) -> Tensor:
+    """The uncropped frame at the network's input size, so that a map's cells cover all of it."""
+    return _resize(frame, preprocessing.crop, preprocessing)
+
+
+def normalise(pixels: Tensor, preprocessing: Preprocessing) -> Tensor:
+    """uint8 RGB (batch, ..., 3) to float32 (batch, 3, ...), with the channels still last in memory."""
+    if preprocessing.channels == "BGR":
+        pixels = pixels.flip(-1)
+    # Repeated along a row, so that the inner loop is long enough for vector instructions.
+    width = pixels.shape[-2]
+    mean = torch.tensor(preprocessing.mean, dtype=torch.float32, device=pixels.device).repeat(width, 1)
+    std = torch.tensor(preprocessing.std, dtype=torch.float32, device=pixels.device).repeat(width, 1)
+    return pixels.float().sub_(mean).div_(std).movedim(-1, 1)
+
+
+def _resize(frame: Frame, size: tuple[int, int], preprocessing: Preprocessing) -> Tensor:
+    # torch wants a writable array with positive strides, though it only reads it.
+    image = torch.from_numpy(np.require(frame, requirements="CW"))[None].permute(0, 3, 1, 2)
+    resized = functional.interpolate(
+        image, size, mode=preprocessing.interpolation, antialias=preprocessing.antialias
+    )
+    return resized[0].permute(1, 2, 0)

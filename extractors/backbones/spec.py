@@ -1,0 +1,81 @@
+"""What is known of a backbone without loading it. Imports without torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Triple = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize, crop the centre, then take (pixel - mean) / std, on the 0-255 scale."""
+
+    resize: int | tuple[int, int]  # the short side, or height and width
+    crop: tuple[int, int]  # height, width
+    interpolation: Literal["bilinear", "bicubic"]
+    mean: Triple  # in the order of `channels`
+    std: Triple
+    channels: Literal["RGB", "BGR"] = "RGB"
+    antialias: bool = True
+
+
+@dataclass(frozen=True)
+class Window:
+    """The frames around a sample that make one input. A frame backbone's is the sample alone."""
+
+    length: int = 1
+    step: int = 1
+
+    @property
+    def offsets(self) -> range:
+        """Counted from the sample, which stands at position `length // 2`."""
+        first = -(self.length // 2) * self.step
+        return range(first, first + self.length * self.step, self.step)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """Weights in a repository of the Hugging Face Hub."""
+
+    repository: str
+    filenames: tuple[str, ...] = ("model.safetensors",)  # the first that exists is taken
+    sha256: str = ""  # its first digits, as many as are known
+
+    @property
+    def url(self) -> str:
+        return f"https://huggingface.co/{self.repository}"
+
+
+@dataclass(frozen=True)
+class WebFile:
+    """Weights at their publisher's own address."""
+
+    url: str
+    sha256: str = ""  # its first digits, as many as are known
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    """One line of the table. None stands for what only timm can say."""
+
+    name: str
+    family: str  # the module beside this one whose `build(spec, checkpoint)` makes the network
+    architecture: str
+    layer: str
+    width: int | None
+    preprocessing: Preprocessing | None
+    source: HubFile | WebFile | None
+    memory_megabytes: int  # its peak in a worker, beyond torch itself
+    window: Window = Window()
+    has_maps: bool = False
+    has_int8: bool = False
+
+    @property
+    def kind(self) -> Literal["frame", "clip"]:
+        return "frame" if self.window.length == 1 else "clip"
+
+
+def to_pixels(values: tuple[float, ...]) -> Triple:
+    """Put a mean or a deviation that is published for the 0-1 scale on the 0-255 one."""
+    red, green, blue = (round(255 * value, 6) for value in values)
+    return red, green, blue

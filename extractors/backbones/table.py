@@ -1,0 +1,136 @@
+"""Every backbone, by name. Imports without torch."""
+
+import difflib
+import re
+from dataclasses import replace
+
+from ...artifacts.errors import InputError, require
+from .spec import BackboneSpec, HubFile, Preprocessing, WebFile, Window, to_pixels
+
+# Part of every artifact's key: raise it when the same weights and frames would give other features.
+BACKBONE_VERSION = 1
+
+TIMM_PREFIX = "timm:"
+
+_TORCHVISION = Preprocessing(
+    256, (224, 224), "bilinear", to_pixels((0.485, 0.456, 0.406)), to_pixels((0.229, 0.224, 0.225))
+)
+_A1 = replace(_TORCHVISION, resize=235, interpolation="bicubic")
+# OpenAI's own, which crops no margin; timm's settings for these weights keep 90%.
+_CLIP = Preprocessing(
+    224,
+    (224, 224),
+    "bicubic",
+    to_pixels((0.48145466, 0.4578275, 0.40821073)),
+    to_pixels((0.26862954, 0.26130258, 0.27577711)),
+)
+# The video networks were trained on frames resized by OpenCV or by plain interpolation: no antialiasing.
+_SPORTS = Preprocessing((128, 171), (112, 112), "bilinear", (104, 117, 128), (1, 1, 1), antialias=False)
+_KINETICS = Preprocessing(
+    256, (256, 256), "bilinear", to_pixels((0.45,) * 3), to_pixels((0.225,) * 3), antialias=False
+)
+
+_RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
+_RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
+_C3D_FILE = WebFile(
+    "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth",
+    sha256="dcc47ddc",
+)
+
+
+def _resnet(name: str, width: int, tag: str, megabytes: int, sha256: str = "") -> BackboneSpec:
+    preprocessing = _A1 if tag == "a1_in1k" else _TORCHVISION
+    source = HubFile(f"timm/{name}.{tag}", sha256=sha256)
+    return BackboneSpec(
+        name, "resnet", name, "pool5", width, preprocessing, source, megabytes, has_maps=True, has_int8=True
+    )
+
+
+def _vgg(name: str) -> BackboneSpec:
+    source = HubFile(f"timm/{name}.tv_in1k")
+    return BackboneSpec(
+        name, "vgg", name, "fc7 after ReLU", 4096, _TORCHVISION, source, 1500, has_maps=True, has_int8=True
+    )
+
+
+def _clip(patch: int) -> BackboneSpec:
+    source = HubFile(
+        f"timm/vit_base_patch{patch}_clip_224.openai",
+        (
+            "open_clip_model.safetensors",
+            "model.safetensors",
+            "open_clip_pytorch_model.bin",
+            "pytorch_model.bin",
+        ),
+    )
+    architecture = f"vit_base_patch{patch}_clip_quickgelu_224"
+    return BackboneSpec(f"clip-vit-b{patch}", "clip", architecture, "projection", 512, _CLIP, source, 1200)
+
+
+def _kinetics(name: str, architecture: str, file: str, width: int, window: Window) -> BackboneSpec:
+    source = WebFile(f"https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/{file}")
+    return BackboneSpec(name, "kinetics", architecture, "pooled", width, _KINETICS, source, 1000, window)
+
+
+BACKBONES = {
+    spec.name: spec
+    for spec in (
+        _resnet("resnet18", 512, "a1_in1k", 200, _RESNET18_SHA256),
+        _resnet("resnet50", 2048, "a1_in1k", 400, _RESNET50_SHA256),
+        _resnet("resnet101", 2048, "tv_in1k", 650),
+        _resnet("resnet152", 2048, "tv_in1k", 850),
+        _vgg("vgg16"),
+        _vgg("vgg19"),
+        _clip(32),
+        _clip(16),
+        BackboneSpec("c3d", "c3d", "c3d", "fc6 after ReLU", 4096, _SPORTS, _C3D_FILE, 1000, Window(16)),
+        _kinetics("i3d", "i3d_r50", "I3D_8x8_R50.pyth", 2048, Window(8, 8)),
+        _kinetics("slowfast", "slowfast_r50", "SLOWFAST_8x8_R50.pyth", 2304, Window(32, 2)),
+        _kinetics("x3d", "x3d_m", "X3D_M.pyth", 2048, Window(16, 5)),
+    )
+}
+
+
+def backbone_spec(name: str) -> BackboneSpec:
+    """Look a name up. Whether timm has a `timm:NAME` shows only when its weights are looked for."""
+    if name in BACKBONES:
+        return BACKBONES[name]
+    if name.startswith(TIMM_PREFIX):
+        model = name.removeprefix(TIMM_PREFIX)
+        require(
+            re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,150}", model) is not None,
+            f"{name!r} does not name a timm model. Write it as in timm:convnext_tiny.fb_in1k.",
+        )
+        return BackboneSpec(name, "timm_models", model, "pooled", None, None, None, 2000, has_maps=True)
+    close = difflib.get_close_matches(name.lower(), BACKBONES, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise InputError(f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, or timm:NAME.")
+
+
+def describe_backbones() -> list[dict[str, str]]:
+    """The rows of `--list-features`, each from a column's title to its text."""
+    from .weights import on_disk  # which imports this module
+
+    rows = [
+        {
+            "name": spec.name,
+            "width": str(spec.width),
+            "layer": spec.layer,
+            "input": _describe_input(spec),
+            "on disk": "yes" if on_disk(spec.source) else "no",
+            "weights": spec.source.url,
+        }
+        for spec in BACKBONES.values()
+        if spec.source is not None
+    ]
+    any_model = (f"{TIMM_PREFIX}NAME", "its own", "pooled", "its own", "-", "https://huggingface.co/timm")
+    return [*rows, dict(zip(rows[0], any_model, strict=True))]
+
+
+def _describe_input(spec: BackboneSpec) -> str:
+    assert spec.preprocessing is not None
+    size = "x".join(map(str, spec.preprocessing.crop))
+    if spec.kind == "frame":
+        return size
+    spacing = f" {spec.window.step} apart" if spec.window.step > 1 else ""
+    return f"{size}, {spec.window.length} frames{spacing}"

@@ -1,0 +1,93 @@
+"""What this machine can compute on, found without importing torch."""
+
+import ctypes
+import functools
+import importlib.util
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..artifacts.errors import require
+from .backbones.table import backbone_spec
+
+_WORKER_MEGABYTES = 700  # torch, the decoder and its frames
+
+# The driver is asked in a process of its own: once started, CUDA does not survive a fork.
+_COUNT_GPUS = """
+import ctypes, sys
+driver, count, version = ctypes.CDLL(sys.argv[1]), ctypes.c_int(), ctypes.c_int()
+failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+driver.cuDriverGetVersion(ctypes.byref(version))
+print(0 if failed else count.value, version.value // 1000)
+"""
+
+
+def worker_devices(device: str, workers: int) -> list[str]:
+    """Each worker's device. They take turns over the GPUs, so several share each and keep it fed."""
+    if device == "cpu":
+        return ["cpu"] * workers
+    count, obstacle = usable_gpus()
+    if device == "auto" and count == 0:
+        return ["cpu"] * workers
+    require(count > 0, f"--device {device} cannot be used: {obstacle}. Use --device cpu.")
+    listed = device.partition(":")[2]
+    numbers = [int(number) for number in listed.split(",")] if listed else list(range(count))
+    require(max(numbers) < count, f"--device {device} cannot be used: the last GPU is cuda:{count - 1}.")
+    return [f"cuda:{numbers[worker % len(numbers)]}" for worker in range(workers)]
+
+
+def worker_memory_bytes(names: Iterable[str]) -> int:
+    """An estimate of the main memory of a worker that holds these backbones."""
+    return (_WORKER_MEGABYTES + sum(backbone_spec(name).memory_megabytes for name in set(names))) * 2**20
+
+
+def usable_gpus() -> tuple[int, str]:
+    """How many GPUs torch could use, of those in CUDA_VISIBLE_DEVICES; and if none, why."""
+    count, driver_major = _ask_driver()
+    if count == 0:
+        return 0, "no NVIDIA GPU with a working driver is visible"
+    torch_major = _torch_cuda_major()
+    if torch_major is None:
+        return 0, "the installed torch was built without CUDA"
+    if torch_major > driver_major:
+        return 0, f"the installed torch needs CUDA {torch_major}, and the driver has {driver_major}"
+    return count, ""
+
+
+@functools.cache
+def has_native_bfloat16() -> bool:
+    """Whether the CPU multiplies bfloat16 itself. Emulated, it is several times slower than float32."""
+    try:
+        return lists_bfloat16(Path("/proc/cpuinfo").read_text())
+    except OSError:
+        return False  # macOS and Windows, where float32 is the safe choice
+
+
+def lists_bfloat16(cpuinfo: str) -> bool:
+    """Whether every core in Linux's list has it: x86 lists "flags", and Arm "Features"."""
+    cores = [set(line.split()) for line in re.findall(r"^(?:flags|Features)\s*:(.*)$", cpuinfo, re.MULTILINE)]
+    # oneDNN uses AMX only together with AVX-512's bfloat16, so "amx_bf16" alone does not count.
+    return bool(cores) and all(flags & {"avx512_bf16", "bf16"} for flags in cores)
+
+
+@functools.cache
+def _ask_driver() -> tuple[int, int]:
+    """The number of GPUs, and the newest major version of CUDA that the driver runs."""
+    library = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+    try:
+        ctypes.CDLL(library)
+        command = [sys.executable, "-I", "-S", "-c", _COUNT_GPUS, library]
+        count, major = subprocess.run(command, capture_output=True, check=True, timeout=60).stdout.split()
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return 0, 0
+    return int(count), int(major)
+
+
+def _torch_cuda_major() -> int | None:
+    spec = importlib.util.find_spec("torch")
+    assert spec is not None and spec.origin is not None
+    text = Path(spec.origin).with_name("version.py").read_text()
+    found = re.search(r"""^cuda\b[^=\n]*= *['"](\d+)""", text, re.MULTILINE)
+    return int(found[1]) if found else None
