@@ -32,6 +32,7 @@ class TrainSettings:
     captions_per_video: int = 4  # that share one encoder pass in a batch
     clipping: Literal["norm", "value", "none"] = "norm"  # of the whole gradient, or of each element
     clip_at: float = 1.0
+    average_epochs: float = 1.0  # the weights kept are a running mean over about this long; 0 for none
     min_word_count: int | None = None  # None chooses by the amount of text
     max_caption_words: int = 200
     rows: int | None = None  # None takes the cache's, or 25 where that varies
@@ -44,8 +45,10 @@ class TrainSettings:
         for name in ("epochs", "batch_size", "captions_per_video", "min_word_count", "max_caption_words"):
             value = getattr(self, name)
             require(value is None or value >= 1, f"{name} must be at least 1, not {value}")
-        for name in ("patience", "memory_megabytes"):
-            require(getattr(self, name) >= 0, f"{name} must not be negative, but is {getattr(self, name)}")
+        for name in ("patience", "average_epochs", "memory_megabytes"):
+            require(
+                0 <= getattr(self, name) < math.inf, f"{name} must be 0 or more, not {getattr(self, name)}"
+            )
         for name in ("learning_rate", "clip_at"):
             require(0 < getattr(self, name) < math.inf, f"{name} must be positive, not {getattr(self, name)}")
         require(self.rows is None or 1 <= self.rows <= 1000, f"rows must be from 1 to 1000, not {self.rows}")

@@ -18,6 +18,8 @@ class TdConvEdSettings:
     encoder_blocks: int = 2
     decoder_blocks: int = 2
     dropout: float = 0.5
+    feature_dropout: float = 0.5
+    offset_rate: float = 0.1  # the offsets' learning rate, as a share of the others'
 
     def __post_init__(self) -> None:
         for name, least, most in (
@@ -30,7 +32,10 @@ class TdConvEdSettings:
             value = getattr(self, name)
             require(least <= value <= most, f"{name} must be from {least} to {most}, not {value}")
         require(self.kernel % 2 == 1, f"kernel must be odd, to centre on a frame, not {self.kernel}")
-        require(0 <= self.dropout < 1, f"dropout must be at least 0 and under 1, not {self.dropout}")
+        for name in ("dropout", "feature_dropout"):
+            value = getattr(self, name)
+            require(0 <= value < 1, f"{name} must be at least 0 and under 1, not {value}")
+        require(0 <= self.offset_rate <= 100, f"offset_rate must be from 0 to 100, not {self.offset_rate}")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""Beam search over a batch of videos, for any captioner."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..parsing.vocabulary import END, PAD, START, UNKNOWN
+from .batches import VideoBatch
+from .interface import Captioner
+from .settings import SearchSettings
+
+
+@torch.no_grad()
+def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings) -> list[list[int]]:
+    """The best caption of each video, as word ids. Put the model in eval mode first.
+
+    Each step keeps a video's `beam` best continuations, of which those that end are set aside. A video
+    is done when `beam` have ended or none can still win, whatever the other videos do. A caption is
+    empty only if the model gives no finite score.
+    """
+    count, device, beam = len(videos.features), videos.features.device, settings.beam
+    max_words = settings.max_words or model.sizes.longest_caption
+    best: list[list[int]] = [[] for _ in range(count)]
+    best_scores = torch.full((count,), -math.inf, device=device)
+    ended = torch.zeros(count, dtype=torch.long, device=device)
+
+    # Only live hypotheses are stepped. Each has a video, and a place in that video's beam.
+    state = model.start(model.encode(videos))
+    video = torch.arange(count, device=device)
+    place, scores = torch.zeros_like(video), torch.zeros(count, device=device)
+    words = torch.full((count, 1), START, device=device)
+
+    for length in range(max_words + 1):
+        logits, state = model.step(state, words[:, -1])
+        totals = scores[:, None] + _allowed(logits, may_end=length > 0, must_end=length == max_words)
+        top, parent, word = _best_of_each_video(totals, video, place, count, beam)
+
+        ends = (word == END) & (top > -math.inf)
+        ended += ends.sum(1)
+        final, which = (top.masked_fill(~ends, -math.inf) / (length + 1) ** settings.length_penalty).max(1)
+        (better,) = (final > best_scores).nonzero(as_tuple=True)
+        for index, caption in zip(
+            better.tolist(), words[parent[better, which[better]], 1:].tolist(), strict=True
+        ):
+            best[index] = caption
+        best_scores = torch.maximum(best_scores, final)
+
+        # Log-probabilities only fall, so a hypothesis can do no better than keep its own to the limit.
+        ceiling = top / (max_words + 1) ** settings.length_penalty
+        live = ~ends & (ceiling > best_scores[:, None]) & (ended < beam)[:, None]
+        video, place = live.nonzero(as_tuple=True)
+        if not len(video):
+            break
+        state, scores = state.select(parent[live]), top[live]
+        words = torch.cat([words[parent[live]], word[live][:, None]], 1)
+    return best
+
+
+def _allowed(logits: Tensor, *, may_end: bool, must_end: bool) -> Tensor:
+    """Log-probabilities, with -inf for the tokens that may not come next."""
+    scores = logits.float().log_softmax(-1).nan_to_num_(nan=-math.inf, neginf=-math.inf)
+    scores[:, [PAD, START, UNKNOWN] if may_end else [PAD, START, UNKNOWN, END]] = -math.inf
+    if must_end:
+        scores[:, END + 1 :] = -math.inf
+    return scores
+
+
+def _best_of_each_video(
+    totals: Tensor, video: Tensor, place: Tensor, count: int, beam: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """From totals (hypotheses, vocabulary): scores, hypotheses and words, each (videos, beam), best first.
+
+    Where a video has too few continuations, the score is -inf and the rest means nothing.
+    """
+    each = min(beam, totals.shape[1])
+    scores, words = totals.topk(each)
+    table = totals.new_full((count, beam, each), -math.inf)
+    table[video, place] = scores
+    hypothesis = video.new_zeros(count, beam)
+    hypothesis[video, place] = torch.arange(len(video), device=video.device)
+    top, chosen = table.flatten(1).topk(beam)
+    parent = hypothesis.gather(1, chosen // each)
+    return top, parent, words[parent, chosen % each]
