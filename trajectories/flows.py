@@ -1,0 +1,84 @@
+"""The optical flows: each says how given points move from one frame to the next."""
+
+from functools import cached_property
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from . import patches
+from .patches import Floats
+
+SEARCH_RADIUS = 5  # at a quarter of the size, so 20 pixels a frame
+
+
+class Picture:
+    """One grey frame at the tracking size, and the forms of it that patch matching reads."""
+
+    def __init__(self, gray: NDArray[np.uint8]) -> None:
+        self.gray = gray
+
+    @cached_property
+    def levels(self) -> list[Floats]:
+        """At full, half and quarter size, each with a margin."""
+        full = self.gray.astype(np.float32)
+        half = cv2.pyrDown(full)
+        margins = (patches.MARGIN,) * 4
+        return [
+            np.asarray(cv2.copyMakeBorder(level, *margins, cv2.BORDER_REPLICATE), np.float32)
+            for level in (full, half, cv2.pyrDown(half))
+        ]
+
+
+class Flow(Protocol):
+    max_mismatch: float  # a point whose patch changes by more than this is lost
+
+    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
+        """How each of `points` (n, 2) moves, as x, y. It is called for every pair of frames in order."""
+        ...
+
+
+class FarnebackFlow:
+    """Wang's: a dense, median-filtered field, read at the nearest pixel."""
+
+    max_mismatch = np.inf
+
+    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
+        height, width = before.gray.shape
+        field = np.zeros((height, width, 2), np.float32)
+        field = cv2.calcOpticalFlowFarneback(
+            before.gray, after.gray, field, 2**-0.5, 7, 10, 2, 7, 1.5, cv2.OPTFLOW_FARNEBACK_GAUSSIAN
+        )
+        x, y = np.minimum(points.round().astype(np.intp), (width - 1, height - 1)).T
+        return _median(np.asarray(field, np.float32), 5)[y, x]
+
+
+class PatchFlow:
+    """Coarse to fine, with the full-size frames matched only at the points themselves."""
+
+    max_mismatch = 0.3
+
+    def __init__(self) -> None:
+        self._field: Floats | None = None
+
+    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
+        (full, half, quarter), (next_full, next_half, next_quarter) = before.levels, after.levels
+        coarse = _empty_field(quarter)
+        patches.search_field(quarter, next_quarter, SEARCH_RADIUS, coarse)
+        field = _empty_field(half) if self._field is None else self._field
+        patches.refine_field(half, next_half, coarse, field)
+        self._field = _median(field, 3)
+        return patches.follow_points(full, next_full, self._field, points)
+
+
+FLOWS: dict[str, type[Flow]] = {"patches": PatchFlow, "farneback": FarnebackFlow}
+
+
+def _empty_field(image: Floats) -> Floats:
+    rows, columns = (-((2 * patches.MARGIN - side) // patches.SPACING) for side in image.shape)
+    return np.zeros((rows, columns, 2), np.float32)
+
+
+def _median(field: Floats, size: int) -> Floats:
+    return np.dstack([cv2.medianBlur(field[..., axis].copy(), size) for axis in (0, 1)]).astype(np.float32)
