@@ -1,0 +1,93 @@
+"""One decode of one video, feeding any number of stages."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...artifacts.errors import VideoError
+from ...artifacts.stages import Frame, Source, Timeline, VideoStage
+from .limits import check_seconds
+from .reader import Reader, StartAgain
+from .settings import DecodeSettings, Sampling, check_decoder
+
+_MAX_PASSES = 4  # skipping, then in order, then with the true count, and one to spare
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What a finished decode found."""
+
+    timeline: Timeline
+    damage: str | None  # what is wrong with the file, if only part of it could be recovered
+    decoder: str  # name and version
+
+
+def decode(source: Source, stages: Sequence[VideoStage], settings: DecodeSettings) -> Decoded:
+    """Feed each stage the frames that it wants, in order. Raises `VideoError` if there are none."""
+    reader = _open(source, settings)
+    for _ in range(_MAX_PASSES):
+        check_seconds(reader.timeline.duration_seconds, settings)
+        try:
+            _feed(reader, stages)
+        except StartAgain:
+            continue
+        return Decoded(reader.timeline, reader.damage, reader.name)
+    raise VideoError("it gives a different number of frames each time that it is decoded")
+
+
+def read_frames(path: str | os.PathLike[str], count: int) -> Frame:
+    """Sample a video file or a folder of frames evenly, as a player would show it.
+
+    Returns uint8 RGB of shape (count, height, width, 3), with repeats if the video has fewer frames.
+    A damaged video is sampled from the frames that can be recovered; one with none raises `VideoError`.
+    """
+    stage = _Samples(Sampling(frames=int(count) if isinstance(count, np.integer) else count))
+    decode(Source(os.fspath(path)), [stage], DecodeSettings())
+    return stage.frames
+
+
+def _open(source: Source, settings: DecodeSettings) -> Reader:
+    # Imported here so that settings, which share this package, load without any codec library.
+    if os.path.isdir(source.path):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
+        from .folder_reader import FolderReader
+
+        return FolderReader(source, settings)
+    source = Source(str(Path(source.path).absolute()), source.start_seconds, source.end_seconds)
+    if settings.decoder == "decord":
+        check_decoder(settings)
+        from .decord_reader import DecordReader
+
+        return DecordReader(source, settings)
+    from .pyav_reader import PyavReader
+
+    return PyavReader(source, settings)
+
+
+def _feed(reader: Reader, stages: Sequence[VideoStage]) -> None:
+    wants = np.zeros((len(stages), reader.timeline.frame_count), dtype=bool)
+    for row, stage in zip(wants, stages, strict=True):
+        row[np.asarray(stage.begin(reader.timeline), dtype=np.int64)] = True
+    with closing(reader.frames(np.flatnonzero(wants.any(axis=0)))) as frames:
+        for index, frame in frames:
+            for row, stage in zip(wants, stages, strict=True):
+                if row[index]:
+                    stage.feed(index, frame)
+
+
+class _Samples:
+    """The stage that keeps the sampled frames themselves."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        self._sampling = sampling
+
+    def begin(self, timeline: Timeline) -> Sequence[int]:
+        self._indices = self._sampling.indices(timeline)
+        self.frames = np.empty((len(self._indices), timeline.height, timeline.width, 3), dtype=np.uint8)
+        return np.unique(self._indices).tolist()
+
+    def feed(self, index: int, frame: Frame) -> None:
+        self.frames[self._indices == index] = frame
