@@ -1,0 +1,107 @@
+"""Every sentence's n-grams as arrays of integers, counted once for both BLEU and CIDEr-D."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+
+import numpy as np
+from numpy.typing import NDArray
+
+ORDERS = 4
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For one n, an entry for each distinct n-gram of each sentence."""
+
+    sentence: Integers
+    gram: Integers  # numbered as among the references; n-grams that they lack come after
+    count: Integers
+
+
+@dataclass(frozen=True)
+class Order:
+    """For one n, the n-grams of the references."""
+
+    keys: Integers  # sorted; an n-gram's number is its place here
+    counts: Counts
+    pairs: Integers  # sorted `video * len(keys) + gram`, for each n-gram that a video's references have
+    pair_of_entry: Integers
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """For one n, the n-grams of the predictions, one prediction a video."""
+
+    counts: Counts
+    pair_counts: Integers  # how often the video's prediction has each of `Order.pairs`
+
+
+class ReferenceGrams:
+    """The references of each video, as lists of words."""
+
+    def __init__(self, references: Sequence[Sequence[Sequence[str]]]) -> None:
+        sentences = list(chain.from_iterable(references))
+        self.sizes = np.array([len(video) for video in references], np.int64)
+        self.video = np.repeat(np.arange(len(references)), self.sizes)  # of each sentence
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._numbers = numbers
+        words, self.lengths, sentence, left = _flatten(sentences, numbers)
+        self._base = len(numbers) + 1
+        self.orders: list[Order] = []
+        starts, grams = np.arange(len(words)), np.zeros(len(words), np.int64)
+        for n in range(ORDERS):
+            longer = left[starts] > n
+            starts = starts[longer]
+            keys, grams = np.unique(grams[longer] * self._base + words[starts + n], return_inverse=True)
+            counts = _count(sentence[starts], grams)
+            pairs = np.unique(self.video[counts.sentence] * len(keys) + counts.gram, return_inverse=True)
+            self.orders.append(Order(keys, counts, *pairs))
+
+    def overlap(self, predictions: Sequence[Sequence[str]]) -> tuple[Integers, list[Overlap]]:
+        """The predictions' lengths, and their n-grams for each n."""
+        numbers = defaultdict(count(self._base).__next__, self._numbers)
+        words, lengths, sentence, left = _flatten(predictions, numbers)
+        overlaps = []
+        starts = np.arange(len(words))
+        grams = own = np.zeros(len(words), np.int64)
+        for n, order in enumerate(self.orders):
+            longer = left[starts] > n
+            starts = starts[longer]
+            last = words[starts + n]
+            # `own` tells apart the n-grams that no reference has: they count in CIDEr-D's norms.
+            own = np.unique(own[longer] * (len(numbers) + 1) + last, return_inverse=True)[1]
+            grams = _find(order.keys, grams[longer] * self._base + np.minimum(last, self._base - 1))
+            grams = np.where(grams >= 0, grams, len(order.keys) + own)
+            counts = _count(sentence[starts], grams)
+            pair = _find(order.pairs, counts.sentence * len(order.keys) + counts.gram)
+            shared = (pair >= 0) & (counts.gram < len(order.keys))
+            pair_counts = np.zeros(len(order.pairs), np.int64)
+            pair_counts[pair[shared]] = counts.count[shared]
+            overlaps.append(Overlap(counts, pair_counts))
+        return lengths, overlaps
+
+
+def _flatten(
+    sentences: Sequence[Sequence[str]], numbers: defaultdict[str, int]
+) -> tuple[Integers, Integers, Integers, Integers]:
+    """All words' numbers, the sentences' lengths, and each word's sentence and distance from its end."""
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    words = np.fromiter(map(numbers.__getitem__, chain.from_iterable(sentences)), np.int64)
+    sentence = np.repeat(np.arange(len(sentences)), lengths)
+    return words, lengths, sentence, np.cumsum(lengths)[sentence] - np.arange(len(words))
+
+
+def _count(sentence: Integers, grams: Integers) -> Counts:
+    base = grams.max(initial=0) + 1
+    entries, counts = np.unique(sentence * base + grams, return_counts=True)
+    return Counts(entries // base, entries % base, counts)
+
+
+def _find(ordered: Integers, wanted: Integers) -> Integers:
+    """The place of each wanted value, or -1."""
+    places = np.searchsorted(ordered, wanted)
+    return np.where(np.append(ordered, -1)[places] == wanted, places, -1)

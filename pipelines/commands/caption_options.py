@@ -1,0 +1,42 @@
+"""The flags that say how to read caption files."""
+
+import argparse
+from pathlib import Path
+
+from ...parsing.captions import CaptionOptions
+
+
+def add_column_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "columns", "of a table (by name, or by number from 1), or keys of JSON records; found if not given"
+    )
+    group.add_argument("--id-column", metavar="NAME", help="holds the videos' ids")
+    group.add_argument("--caption-column", metavar="NAME", help="holds the captions")
+    group.add_argument("--split-column", metavar="NAME", help="holds train, val or test")
+
+
+def add_caption_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--split",
+        metavar="NAME=FILE",
+        dest="split_files",
+        type=_split_file,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="a file that lists the videos of train, val or test",
+    )
+    add_column_options(parser)
+
+
+def _split_file(text: str) -> tuple[str, Path]:
+    name, _, file = text.partition("=")
+    if not name or not file:
+        raise argparse.ArgumentTypeError(f'"{text}" is not NAME=FILE, such as test=test_list.txt')
+    return name, Path(file).expanduser()  # a shell leaves the tilde of test=~/list alone
+
+
+def caption_options(arguments: argparse.Namespace) -> CaptionOptions:
+    return CaptionOptions(
+        arguments.id_column, arguments.caption_column, arguments.split_column, tuple(arguments.split_files)
+    )
