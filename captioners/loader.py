@@ -1,7 +1,7 @@
 """Videos as batches, read when they are needed and kept within a fixed amount of memory."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,10 +14,21 @@ from ..artifacts.records import Candidates
 from .batches import LazyCandidates, VideoBatch
 
 Item = TypeVar("Item")
+_USUAL_ROWS, _MOST_ROWS = 25, 100
 
 
 def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def choose_rows(lengths: Iterable[int]) -> int:
+    """The number of rows that all the videos have, within reason; where they differ, the papers' 25."""
+    seen: set[int] = set()
+    for length in lengths:
+        seen.add(length)
+        if len(seen) > 1:
+            return _USUAL_ROWS
+    return max(1, min(*seen, _MOST_ROWS))
 
 
 def row_indices(length: int, rows: int) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Beam search over a batch of videos, for any captioner."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +10,18 @@ from torch import Tensor
 from ..parsing.vocabulary import END, PAD, START, UNKNOWN
 from .batches import VideoBatch
 from .interface import Captioner
+from .loader import VideoLoader, chunks
 from .settings import SearchSettings
+
+_HYPOTHESES = 320  # at a time: enough to fill the matrix products
+
+
+def search_videos(
+    model: Captioner[Any, Any], loader: VideoLoader, ids: Sequence[str], settings: SearchSettings
+) -> Iterator[tuple[str, list[int]]]:
+    """Each id with its caption, for any number of videos."""
+    for some in chunks(ids, max(1, _HYPOTHESES // max(settings.beam, 5))):
+        yield from zip(some, beam_search(model, loader.batch(some), settings), strict=True)
 
 
 @torch.no_grad()

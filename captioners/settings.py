@@ -1,12 +1,14 @@
 """Settings of training and search. No torch here."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from ..artifacts.errors import require
 
 MAX_BEAM = 100
+SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class TrainSettings:
     average_epochs: float = 1.0  # the weights kept are a running mean over about this long; 0 for none
     min_word_count: int | None = None  # None chooses by the amount of text
     max_caption_words: int = 200
-    rows: int | None = None  # None takes the cache's, or 25 where that varies
+    rows: int | None = None  # None takes the cache's, up to 100, or 25 where that varies
     standardize: bool = True
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     device: str = "auto"
@@ -55,6 +57,10 @@ class TrainSettings:
         require(0 <= self.seed < 2**63, f"seed must be from 0 to 2^63 - 1, not {self.seed}")
         require(self.clipping in ("norm", "value", "none"), "clipping must be norm, value or none")
         require(self.precision in ("auto", "fp32", "bf16"), "precision must be auto, fp32 or bf16")
+        require(
+            re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device) is not None,
+            f"device must be auto, cpu, cuda, or one GPU as in cuda:0, not {self.device!r}",
+        )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 
 from ..artifacts.errors import VidcapError
 from .batches import CaptionBatch
+from .epochs import Epoch, best_epoch
 from .examples import Examples
 from .interface import Captioner
 from .loader import VideoLoader
@@ -21,21 +21,6 @@ from .settings import TrainSettings
 
 class DivergedError(VidcapError):
     """The loss or its gradient is no longer a number."""
-
-
-@dataclass(frozen=True)
-class Epoch:
-    number: int  # from 1
-    train_loss: float  # nats a step
-    captions_per_second: float
-    val_loss: float | None  # None without validation videos
-    val_cider: float | None  # None with under two, for which CIDEr is always 0
-    figures: dict[str, float]  # the model's own
-
-    @property
-    def merit(self) -> tuple[float, float, int]:
-        """Validation CIDEr; where that cannot decide, validation loss; where that cannot, the later."""
-        return self.val_cider or 0.0, -(self.val_loss or 0.0), self.number
 
 
 class Trainer:
@@ -57,17 +42,9 @@ class Trainer:
         self._model = model.to(loader.device)
         self._averaged = copy.deepcopy(self._model).requires_grad_(False).eval()
         self._optimizer = torch.optim.Adam(model.parameter_groups(settings.learning_rate), fused=True)
+        self.captions_per_epoch = len(train)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
-
-    @property
-    def best(self) -> Epoch:
-        return max(self.history, key=lambda epoch: epoch.merit)
-
-    @property
-    def done(self) -> bool:
-        since_best = len(self.history) - self.best.number if self.history else 0
-        return len(self.history) >= self._settings.epochs or 0 < self._settings.patience <= since_best
 
     def run_epoch(self, advance: Callable[[int], None] = lambda captions: None) -> Epoch:
         """Train on every caption once, then validate."""
@@ -81,7 +58,7 @@ class Trainer:
                 raise self._diverged(f"the validation loss is {val_loss} after epoch {number}")
             val_cider = self._cider(self._averaged) if len(self._val.ids) > 1 else None
         self.history.append(Epoch(number, train_loss, rate, val_loss, val_cider, figures))
-        if self.best.number == number:
+        if best_epoch(self.history).number == number:
             self.best_weights = {
                 name: each.cpu().clone() for name, each in self._averaged.state_dict().items()
             }
@@ -144,13 +121,14 @@ class Trainer:
 
     def _diverged(self, what: str) -> DivergedError:
         cures = [f"a learning_rate under {self._settings.learning_rate:g}"]
-        cures += ['precision = "fp32"'] * self._bfloat16 + ["standardize = true"] * (
-            not self._settings.standardize
-        )
+        if self._bfloat16:
+            cures.append('precision = "fp32"')
+        if not self._settings.standardize:
+            cures.append("standardize = true")
         return DivergedError(f"training diverged: {what}. In [train], try {' or '.join(cures)}.")
 
     def state(self) -> dict[str, Tensor]:
-        """With `history`, all that `restore` needs."""
+        """A copy of all that `restore` needs, but for `history`."""
         parts = {
             "model": self._model.state_dict(),
             "averaged": self._averaged.state_dict(),
@@ -158,7 +136,9 @@ class Trainer:
             **{f"adam{index}": moments for index, moments in self._optimizer.state_dict()["state"].items()},
         }
         return {
-            f"{part}/{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()
+            f"{part}/{name}": tensor.to("cpu", copy=True)
+            for part, tensors in parts.items()
+            for name, tensor in tensors.items()
         }
 
     def restore(self, state: Mapping[str, Tensor], history: Sequence[Epoch]) -> None:
