@@ -1,0 +1,62 @@
+"""TSA-ED's settings, and what it shows of its work. No torch here."""
+
+import math
+from dataclasses import dataclass
+
+from ...artifacts.errors import require
+
+Box = tuple[float, ...]  # x0, y0, t0, x1, y1, t1, each from 0 to 1
+
+
+@dataclass(frozen=True)
+class TsaSettings:
+    """The `[model]` section of the three TSA-ED variants. Sizes are the paper's."""
+
+    segments: int = 3
+    embedding_width: int = 500  # of frames, words and candidates
+    lstm_width: int = 1000
+    attention_width: int = 500
+    dropout: float = 0.5
+    normalize_candidates: bool = True  # to mean 0 and variance 1 over the channels
+    predictor_embedding_width: int = 50
+    predictor_width: int = 200
+    predictor_learning_rate: float = 1e-3
+
+    def __post_init__(self) -> None:
+        for name in vars(self):
+            if name.endswith("_width"):
+                value = getattr(self, name)
+                require(1 <= value <= 8192, f"{name} must be from 1 to 8192, not {value}")
+        require(1 <= self.segments <= 1000, f"segments must be from 1 to 1000, not {self.segments}")
+        require(0 <= self.dropout < 1, f"dropout must be at least 0 and under 1, not {self.dropout}")
+        require(
+            0 < self.predictor_learning_rate < math.inf,
+            f"predictor_learning_rate must be positive, not {self.predictor_learning_rate}",
+        )
+
+
+@dataclass(frozen=True)
+class Region:
+    """A candidate, as a place in the video."""
+
+    box: Box
+    members: tuple[int, ...]  # rows of the video's `Candidates`: 0 is the whole video, c + 1 cluster c
+    merged: bool
+
+
+@dataclass(frozen=True)
+class Arc:
+    head: int  # positions in the caption
+    child: int
+    words_before: int  # how many had been emitted
+    region: Region | None  # what it made; None if it only closes the tree after the end token
+
+
+@dataclass(frozen=True)
+class TreeTrace:
+    """How TSA-ED read one video."""
+
+    rows: tuple[int, ...]  # of the features, one for each segment
+    attended: tuple[Region, ...]  # each word's candidate of most attention; empty in tsa-ed-global
+    weights: tuple[float, ...]  # and that attention, eq. 4
+    arcs: tuple[Arc, ...]  # in the order made; empty but in tsa-ed
