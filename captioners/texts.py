@@ -10,7 +10,7 @@ Sentence = tuple[str, ...]
 # A word's least count, by the least number of captions. With little text, a rare word may be all that
 # tells one video from another.
 _MIN_COUNTS = {3: 10_000, 2: 1_000}
-_LEAST_COVERAGE = 0.95
+_LEAST_COVERAGE = 0.9
 
 
 def sentences_of(captions: Mapping[str, Sequence[str]], max_words: int) -> dict[str, list[Sentence]]:

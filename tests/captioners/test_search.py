@@ -1,0 +1,110 @@
+import itertools
+import math
+
+import pytest
+import torch
+
+from support.small_models import VARIANTS, random_videos, small_model
+from vidcap.captioners.batches import CaptionBatch, VideoBatch
+from vidcap.captioners.search import beam_search
+from vidcap.captioners.settings import SearchSettings
+from vidcap.parsing.vocabulary import END, FIRST_WORD, PAD, START, UNKNOWN
+
+
+def each_video(videos):
+    return [VideoBatch(features[None]) for features in videos.features]
+
+
+@torch.no_grad()
+def continuations(model, video, words, limit):
+    """The allowed next tokens with their log-probabilities, from the whole caption and no kept state."""
+    logits, _ = model.teacher_forced(model.encode(video), CaptionBatch.of([words]), torch.tensor([0]))
+    scores = logits[-1].log_softmax(-1).tolist()
+    allowed = [END] * bool(words) + list(range(FIRST_WORD, len(scores))) * (len(words) < limit)
+    return {token: scores[token] for token in allowed}
+
+
+def greedy(model, video, limit):
+    words = []
+    while True:
+        scores = continuations(model, video, words, limit)
+        if (word := max(scores, key=scores.get)) == END:
+            return words
+        words.append(word)
+
+
+def plain_beam_search(model, video, beam, limit, penalty):
+    live, finished = [(0.0, [])], []
+    while live and len(finished) < beam:
+        longer = [
+            (score + more, [*words, token])
+            for score, words in live
+            for token, more in continuations(model, video, words, limit).items()
+        ]
+        kept = sorted(longer, reverse=True)[:beam]
+        finished += [(score / len(words) ** penalty, words[:-1]) for score, words in kept if words[-1] == END]
+        live = [each for each in kept if each[1][-1] != END]
+    return max(finished)[1]
+
+
+def model_that_ends_now_and_then(name="tdconved", **options):
+    model = small_model(name, offsets=0.3, **options)
+    with torch.no_grad():
+        model.output.weight *= 0.5
+        model.output.bias[END] += 0.5
+    return model
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_beam_1_is_greedy(name):
+    model, videos = model_that_ends_now_and_then(name), random_videos(12)
+    found = beam_search(model, videos, SearchSettings(beam=1, length_penalty=1.0))
+    assert found == [greedy(model, video, 8) for video in each_video(videos)]
+    assert len(set(map(tuple, found))) > 2
+
+
+@pytest.mark.parametrize(("beam", "penalty"), [(2, 0.0), (5, 0.0), (3, 0.7), (5, 1.0), (20, 1.0)])
+def test_a_batch_equals_one_video_at_a_time_with_no_state(beam, penalty):
+    model, videos = model_that_ends_now_and_then(seed=beam), random_videos(6)
+    found = beam_search(model, videos, SearchSettings(beam, 6, penalty))
+    assert found == [plain_beam_search(model, video, beam, 6, penalty) for video in each_video(videos)]
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_wide_beam_finds_the_best_of_all_captions(penalty):
+    model, videos = model_that_ends_now_and_then(vocabulary=7), random_videos(5)
+    every = [list(each) for n in (1, 2, 3) for each in itertools.product(range(FIRST_WORD, 7), repeat=n)]
+    steps, first = torch.tensor([len(each) + 1 for each in every]), torch.zeros(len(every), dtype=torch.long)
+    costs = [
+        model.loss(model.encode(video), CaptionBatch.of(every), first).captions / steps**penalty
+        for video in each_video(videos)
+    ]
+    assert beam_search(model, videos, SearchSettings(100, 3, penalty)) == [
+        every[each.argmin()] for each in costs
+    ]
+
+
+@pytest.mark.parametrize("favourite", [PAD, START, UNKNOWN, END])
+def test_captions_hold_words_only_and_at_least_one(favourite):
+    model = small_model()
+    with torch.no_grad():
+        model.output.bias[favourite] = 200
+    for words in beam_search(model, random_videos(4), SearchSettings()):
+        assert words and min(words) >= FIRST_WORD
+
+
+@pytest.mark.parametrize(("max_words", "length"), [(None, 8), (1, 1), (11, 11)])
+def test_a_model_that_never_ends_stops_at_the_limit(max_words, length):
+    model = small_model()
+    with torch.no_grad():
+        model.output.bias[END] = -200
+    assert {len(each) for each in beam_search(model, random_videos(3), SearchSettings(5, max_words))} == {
+        length
+    }
+
+
+def test_a_video_of_nan_does_not_disturb_the_others():
+    model, videos = model_that_ends_now_and_then(), random_videos(3)
+    first, _, last = beam_search(model, videos, SearchSettings())
+    videos.features[1] = math.nan
+    assert beam_search(model, videos, SearchSettings()) == [first, [], last]

@@ -1,0 +1,152 @@
+import copy
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from support import plain_tdconved as plain
+from support.small_models import FEATURE_WIDTH, small_model
+from vidcap.captioners.epochs import Epoch, best_epoch, is_done
+from vidcap.captioners.examples import Examples
+from vidcap.captioners.loader import VideoLoader
+from vidcap.captioners.numerics import repeatable
+from vidcap.captioners.settings import TrainSettings
+from vidcap.captioners.trainer import DivergedError, Trainer
+from vidcap.parsing.vocabulary import Vocabulary
+
+VOCABULARY = Vocabulary("abcdefgh")
+CAPTIONS = {"0": ["abc", "ab", "h"], "1": ["de", "defg"], "2": ["hhg"], "3": ["ca", "cab"]}
+FEATURES = dict(zip(CAPTIONS, np.random.default_rng(0).normal(size=(4, 3, FEATURE_WIDTH)), strict=True))
+SETTINGS = TrainSettings(batch_size=3, captions_per_video=2, learning_rate=0.01)
+
+
+def examples(ids):
+    return Examples.of({each: list(map(tuple, CAPTIONS[each])) for each in ids}, VOCABULARY)
+
+
+def new_trainer(model=None, *, cider=lambda model: 0.0, val="23", bfloat16=False, **settings):
+    loader = VideoLoader([FEATURES], None, rows=3, memory_bytes=2**20)
+    given = replace(SETTINGS, **settings), loader, examples("012"), examples(val), cider
+    return Trainer(model or small_model(), *given, bfloat16=bfloat16)
+
+
+def after(epochs, trainer):
+    for _ in range(epochs):
+        trainer.run_epoch()
+    return trainer
+
+
+def mean_energy(model, ids):
+    pairs = [(torch.tensor(FEATURES[each]).float(), text) for each in ids for text in CAPTIONS[each]]
+    total = sum(plain.energy(model, features, VOCABULARY.encode(text)) for features, text in pairs)
+    return total / sum(len(text) + 1 for _, text in pairs)
+
+
+@pytest.mark.parametrize("clipping", ["norm", "value", "none"])
+def test_updates_equal_plain_adam_on_the_equations(clipping):
+    model = small_model(offsets=0.2, dropout=0.0, feature_dropout=0.0, offset_rate=1.0)
+    twin = copy.deepcopy(model)
+    trainer = new_trainer(model, batch_size=64, average_epochs=0.0, clipping=clipping, clip_at=0.05)
+    optimizer = torch.optim.Adam(twin.parameters(), SETTINGS.learning_rate)
+    for _ in range(3):
+        optimizer.zero_grad()
+        (loss := mean_energy(twin, "012")).backward()
+        if clipping != "none":
+            getattr(torch.nn.utils, f"clip_grad_{clipping}_")(twin.parameters(), 0.05)
+        optimizer.step()
+        epoch = trainer.run_epoch()
+        assert epoch.train_loss == pytest.approx(loss.item(), rel=1e-4)
+        assert epoch.val_loss == pytest.approx(mean_energy(twin, "23").item(), rel=1e-4)
+    assert_close(model.state_dict(), twin.state_dict(), atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_seed_decides_the_run(bfloat16):
+    first, again, other = (after(2, new_trainer(seed=seed, bfloat16=bfloat16)).state() for seed in (1, 1, 2))
+    assert_close(first, again, atol=0, rtol=0)
+    assert not torch.equal(first["model/output.weight"], other["model/output.weight"])
+
+
+def test_a_restored_trainer_continues_exactly():
+    whole = after(2, new_trainer())
+    state, history = whole.state(), list(whole.history)
+    after(2, whole)  # which must not reach the copy
+    resumed = new_trainer(small_model(seed=9))
+    resumed.restore(state, history)
+    assert_close(after(2, resumed).state(), whole.state(), atol=0, rtol=0)
+    assert [each.val_loss for each in resumed.history] == [each.val_loss for each in whole.history]
+
+
+def test_bfloat16_learns_as_float32_does():
+    exact, fast = (after(8, new_trainer(bfloat16=each)).history for each in (False, True))
+    assert fast[-1].train_loss < 0.5 * fast[0].train_loss
+    assert fast[-1].val_loss != exact[-1].val_loss
+    assert fast[-1].val_loss == pytest.approx(exact[-1].val_loss, rel=0.1)
+
+
+def test_the_weights_kept_are_those_that_scored_best():
+    scored = []
+
+    def cider(model):
+        assert not model.training
+        scored.append(copy.deepcopy(model.state_dict()))
+        return [0.1, 0.3, 0.2][len(scored) - 1]
+
+    assert_close(after(3, new_trainer(cider=cider)).best_weights, scored[1], atol=0, rtol=0)
+
+
+def test_the_weights_scored_are_a_running_mean():
+    model, scored = small_model(), []
+    trainer = new_trainer(
+        model, batch_size=64, average_epochs=2.0, cider=lambda mean: scored.append(mean.output.bias.clone())
+    )
+    after(9, trainer)
+    assert_close(scored[-1], (scored[-2] + model.output.bias) / 2)
+
+
+@pytest.mark.parametrize("where", ["loss", "gradient"])
+def test_nan_stops_before_it_reaches_the_weights(where):
+    model = small_model()
+    trainer = after(1, new_trainer(model))
+    before = trainer.state()
+    if where == "loss":
+        model.output.register_forward_hook(lambda layer, inputs, output: output * math.nan)
+    else:
+        model.output.bias.register_hook(lambda gradient: gradient * math.nan)
+    with pytest.raises(DivergedError, match=rf"the {where} is nan in batch 1 of epoch 2.*learning_rate"):
+        trainer.run_epoch()
+    assert_close(trainer.state(), before, atol=0, rtol=0)
+
+
+def history(*pairs):
+    return [Epoch(number, 1.0, 1.0, loss, cider, {}) for number, (cider, loss) in enumerate(pairs, 1)]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "best", "done"),
+    [
+        ([(0.2, 3.0), (0.3, 4.0), (0.1, 5.0)], 2, False),
+        ([(0.3, 3.0), (0.2, 4.0), (0.1, 5.0)], 1, True),
+        ([(0.3, 3.0), (0.2, 4.0), (0.1, 2.0)], 1, False),  # the loss still falls
+        ([(0.3, 3.0), (0.3, 2.0), (0.3, 4.0)], 2, False),
+        ([(None, 2.0), (None, 3.0), (None, 4.0)], 1, True),  # one validation video
+        ([(None, None)] * 3, 3, False),  # none
+        ([(None, None)] * 4, 4, True),
+    ],
+)
+def test_the_best_epoch_and_the_end(pairs, best, done):
+    assert best_epoch(history(*pairs)).number == best
+    assert is_done(history(*pairs), TrainSettings(epochs=4, patience=2)) == done
+    assert is_done(history(*pairs), TrainSettings(epochs=4, patience=0)) == (len(pairs) == 4)
+
+
+def test_training_leaves_the_callers_torch_as_it_was():
+    trainer = new_trainer()
+    before = torch.get_rng_state()
+    with torch.no_grad(), repeatable(torch.device("cpu")):
+        trainer.run_epoch()
+    assert torch.equal(torch.get_rng_state(), before)
+    assert not torch.are_deterministic_algorithms_enabled()
