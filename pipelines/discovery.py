@@ -1,7 +1,7 @@
 """Finds the videos that the user means: files, folders, folders of frames, lists and tables of spans."""
 
 # Paths are plain strings here: pathlib would take most of the time of a rerun on 10,000 videos.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH112, PTH113, PTH118, PTH119, PTH120, PTH122
 
 import os
 import re

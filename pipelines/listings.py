@@ -1,6 +1,7 @@
 """Reads the files that name videos: a text file of paths, or a table of spans in longer videos."""
 
-# ruff: noqa: PTH (plain strings, as in discovery)
+# Paths are plain strings, as in discovery.
+# ruff: noqa: PTH109, PTH111, PTH118
 
 import math
 import os

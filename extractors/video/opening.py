@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
 from ...artifacts.errors import VideoError
@@ -60,6 +60,13 @@ def open_video(path: str) -> Generator[tuple[InputContainer, VideoStream]]:
         # Videos are decoded side by side, and one thread reports errors at the packet that caused them.
         streams[0].codec_context.thread_count = 1
         yield container, streams[0]
+
+
+def ignore_other_streams(container: InputContainer, stream: VideoStream) -> None:
+    """Sound often has more packets than the picture."""
+    for other in container.streams:
+        if other.index != stream.index:
+            other.discard = Discard.all
 
 
 def read_packets(container: InputContainer, errors: list[str]) -> Iterator[Packet]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ...artifacts.errors import VideoError
 from ...artifacts.stages import Source
 from .limits import check_pixels, check_seconds
-from .opening import Packet, open_video, read_packets
+from .opening import Packet, ignore_other_streams, open_video, read_packets
 from .settings import DecodeSettings
 from .timing import Seconds, one_clock, rising, usual_step
 from .truncation import is_cut_short
@@ -25,7 +25,9 @@ _SKIPPABLE_CONTAINERS = ("mov", "matroska", "flv")
 _SKIPPABLE_CODECS = ("h264", "hevc", "vp9", "av1", "prores", "dnxhd", "mjpeg")
 _INDEXED_CONTAINERS = ("mov", "matroska")
 _BROADCAST_CONTAINERS = ("mpegts", "mpeg")
+_ONE_LENGTH_CONTAINERS = ("matroska", "flv")  # these state only the length of their longest stream
 _MARGIN_PACKETS = 64  # listed past a span's end: far more than any codec reorders
+_DOUBTED_PACKETS = 5000  # listed before a header that says "too long" is believed
 _CUT_SHORT = "the file is cut short"
 
 
@@ -75,6 +77,8 @@ def numbered_packets(
     container: InputContainer, stream: VideoStream, packets: Packets
 ) -> Iterator[tuple[int, Packet]]:
     """The listed packets again. Each has its number as its pts, which its frame inherits."""
+    if packets.container not in _ONE_LENGTH_CONTAINERS:  # as when they were listed
+        ignore_other_streams(container, stream)
     if packets.seek_to is not None:
         container.seek(packets.seek_to, stream=stream)
     ours = (packet for packet in read_packets(container, []) if packet.stream_index == stream.index)
@@ -123,9 +127,11 @@ def _scan(
     with open_video(source.path) as (container, stream):
         kind, decoder = container.format.name.split(",")[0], stream.codec_context
         check_pixels(decoder.width, decoder.height, settings)
-        if kind not in _BROADCAST_CONTAINERS:  # their length is a guess from a clock that may have jumped
-            promised = min(_header_seconds(container, stream), source.end_seconds or math.inf)
-            check_seconds(promised - (source.start_seconds or 0.0), settings)
+        if kind not in _ONE_LENGTH_CONTAINERS:
+            ignore_other_streams(container, stream)
+        # A broadcast's length is a guess from a clock that may have jumped.
+        promised = 0.0 if kind in _BROADCAST_CONTAINERS else _header_seconds(container, stream)
+        promised = min(promised, source.end_seconds or math.inf) - (source.start_seconds or 0.0)
         listing = _Listing(stream, kind)
         seek_to = None if origin is None else round((origin + start) / listing.tick_seconds)
         if seek_to is not None:
@@ -138,7 +144,7 @@ def _scan(
         first, whole, next_look, others_end = None, True, 2 * _MARGIN_PACKETS, 0.0
         for packet in read_packets(container, errors):
             if packet.stream_index != stream.index:
-                if kind == "matroska" and packet.pts is not None:
+                if packet.pts is not None:
                     end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     others_end = max(others_end, end)
                 continue
@@ -148,8 +154,10 @@ def _scan(
                 first = _first_of(stream, packet)
             elif len(listing) >= next_look:
                 next_look += max(_MARGIN_PACKETS, next_look // 2)
-                if listing.reaches(until, origin):
-                    whole = False
+                whole = not listing.reaches(until, origin)
+                if not whole or len(listing) > _DOUBTED_PACKETS:
+                    check_seconds(promised, settings)
+                if not whole:
                     break
         first = first or _first_of(stream, None)
         if first is None or not len(listing):
@@ -161,7 +169,7 @@ def _scan(
             damage = f"the file cannot be read to its end ({errors[0]})"
         elif whole and (listing.corrupt[-1] or is_cut_short(source.path, kind)):
             damage = _CUT_SHORT
-        elif whole and kind == "matroska":
+        elif whole and kind in _ONE_LENGTH_CONTAINERS:
             # A download that was given its full size in advance ends in zeros.
             end = max(others_end, listing.times.max() + max(listing.lengths.max(), _longest_gap(listing)))
             damage = _CUT_SHORT if end + 1 < (container.duration or 0) / av.time_base else None
@@ -169,6 +177,8 @@ def _scan(
             damage = "some frames in its index are missing"
 
         shown = ~listing.hidden
+        if whole and listing.corrupt[-1] and shown[:-1].any():
+            shown[-1] = False  # half a packet would decode to half a picture
         if not listing.keys[0] and not (first.key_frame and first.pts == 0) and listing.keys.any():
             shown &= np.logical_or.accumulate(listing.keys)
             damage = damage or "it starts between key frames, so its first frames are lost"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
@@ -38,15 +39,28 @@ class Orientation:
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
         return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
+    @property
+    def mirrors(self) -> bool:
+        return self.swap ^ self.flip_x ^ self.flip_y
+
     def apply(self, picture: Frame) -> Frame:
         if self == Orientation():
             return np.ascontiguousarray(picture)
-        import cv2  # several times as fast as NumPy here, but slow to import and seldom needed
-
         turned = cv2.transpose(picture) if self.swap else picture
         if self.flip_x or self.flip_y:
             turned = cv2.flip(turned, -1 if self.flip_x and self.flip_y else int(self.flip_x))
         return cast(Frame, turned)
+
+
+def resized(picture: Frame, size: tuple[int, int]) -> Frame:
+    """To (width, height). Converting and then resizing is four times as fast as FFmpeg's doing both."""
+    height, width = picture.shape[:2]
+    if (width, height) == size:
+        return picture
+    shrinks = size[0] < width or size[1] < height
+    return cast(
+        Frame, cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+    )
 
 
 class Painter:
@@ -56,10 +70,10 @@ class Painter:
         self._settings = settings
         self._scaler = VideoReformatter()  # kept, since making one costs more than converting a small frame
         self.orientation = Orientation.of(first)
-        self._width = max(1, round(first.width * pixel_aspect)) if settings.pixel_aspect else first.width
-        self._height = first.height
-        check_pixels(max(self._width, first.width), self._height, settings)
-        self.size = (self._height, self._width) if self.orientation.swap else (self._width, self._height)
+        width = max(1, round(first.width * pixel_aspect)) if settings.pixel_aspect else first.width
+        height = first.height
+        check_pixels(max(width, first.width), height, settings)
+        self.size = (height, width) if self.orientation.swap else (width, height)
 
     def paint(self, frame: av.VideoFrame) -> Frame:
         check_pixels(frame.width, frame.height, self._settings)
@@ -74,16 +88,14 @@ class Painter:
         else:
             # The same call as OpenCV makes, so that the bytes equal those of other extractors.
             picture = self._convert(frame, "rgb24", Interpolation.BICUBIC)
-        return self.orientation.apply(picture)
+        return resized(self.orientation.apply(picture), self.size)
 
     def _convert(self, frame: av.VideoFrame, layout: str, method: int) -> NDArray[Any]:
         matrix = _NEAREST_MATRIX.get(frame.colorspace)
         try:
             return self._scaler.reformat(
                 frame,
-                self._width,
-                self._height,
-                layout,
+                format=layout,
                 src_colorspace=matrix,
                 interpolation=method,
                 threads=1,

@@ -75,6 +75,8 @@ class PyavReader:
                     check_pixels(frame.width, frame.height, self._settings)
                     if frame.is_corrupt:
                         broken.add(origin)
+                        if decoded and origin == len(packets.times) - 1:
+                            continue  # cut off, and the last frame is one that sampling always takes
                     index = len(decoded) - self._first
                     decoded.append(origin)
                     if index in remaining:

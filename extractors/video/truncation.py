@@ -5,6 +5,7 @@ to go by. Byte counts are exact.
 """
 
 import os
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 def is_cut_short(path: str, container: str) -> bool:
     """container: FFmpeg's first name for the format. False where the format cannot tell."""
-    promised = {"mov": _mp4, "avi": _avi, "matroska": _matroska, "asf": _asf}.get(container)
+    promised = {"mov": _mp4, "avi": _avi, "matroska": _matroska, "asf": _asf, "mpegts": _ts}.get(container)
     if promised is None:
         return False
     with Path(path).open("rb") as file:
@@ -46,8 +47,21 @@ def _avi(file: BinaryIO) -> int:
         if size in (0, 0xFFFFFFFF):  # written to a pipe, so never filled in
             break
         end = file.tell() + size
+        if _ends_in_zeros(file, end):
+            return sys.maxsize
         file.seek(end + size % 2)
     return end
+
+
+def _ends_in_zeros(file: BinaryIO, end: int) -> bool:
+    """Whether an AVI's index is blank, as in a download that was given its full size in advance."""
+    file.seek(4, os.SEEK_CUR)
+    while file.tell() + 8 <= end and len(header := file.read(8)) == 8 and header[:4] != b"idx1":
+        if not any(header):
+            return True
+        size = int.from_bytes(header[4:], "little")
+        file.seek(size + size % 2, os.SEEK_CUR)
+    return False
 
 
 def _matroska(file: BinaryIO) -> int:
@@ -68,3 +82,12 @@ def _asf(file: BinaryIO) -> int:
     if at < 0 or at + 92 > len(head) or head[at + 88] & 1:  # a broadcast has no size
         return 0
     return int.from_bytes(head[at + 40 : at + 48], "little")
+
+
+def _ts(file: BinaryIO) -> int:
+    """Where the last packet ends. Camcorders put 4 bytes before each packet, and tuners 16 after it."""
+    head, size = file.read(1024), os.fstat(file.fileno()).st_size
+    for length, sync in ((188, 0), (192, 4), (204, 0)):
+        if set(head[sync::length]) == {0x47}:
+            return size + -size % length
+    return 0

@@ -1,5 +1,6 @@
 """Writes small videos for tests, and collects what a decode feeds to a stage."""
 
+import struct
 from fractions import Fraction
 from pathlib import Path
 
@@ -7,6 +8,9 @@ import av
 import numpy as np
 
 from support.numbered import draw_frame
+from vidcap.artifacts.stages import Source
+from vidcap.extractors.video.decode import decode
+from vidcap.extractors.video.settings import DecodeSettings
 
 ODD_VIDEOS = Path(__file__).parent.parent / "odd_videos"
 
@@ -41,6 +45,43 @@ def write_video(path, frames, *, fps=25, times=None, codec="libx264", options=No
 def write_numbered(path, count, *, first=0, size=(64, 48), **keywords):
     """A video whose frames show their own index, which `support.numbered.read_index` reads back."""
     return write_video(path, (draw_frame(first + index, size) for index in range(count)), **keywords)
+
+
+def plain_frames(path):
+    """Every frame from start to end, by PyAV alone: the twin that all shortcuts must equal."""
+    with av.open(f"file:{path}") as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        yield from container.decode(video=0)
+
+
+def copy_packets(source, target, change=lambda number, packet: packet, *, muxer=None):
+    """Put a video's packets in another container. `change` may alter one, or drop it by giving None."""
+    with (
+        av.open(f"file:{source}") as old,
+        av.open(f"file:{target}", "w", container_options=muxer or {}) as new,
+    ):
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for number, packet in enumerate(packet for packet in old.demux(video=0) if packet.size):
+            if (packet := change(number, packet)) is not None:
+                packet.stream = stream
+                new.mux(packet)
+    return target
+
+
+def set_display_matrix(path, a, b, c, d):
+    """Make an MP4 show (x, y) at (ax + cy, bx + dy), by rewriting its track header."""
+    raw = bytearray(Path(path).read_bytes())
+    struct.pack_into(">5i", raw, raw.rindex(b"tkhd") + 44, *(value << 16 for value in (a, b, 0, c, d)))
+    Path(path).write_bytes(raw)
+    return path
+
+
+def collect(path, *span, choose=None, keep=lambda frame: frame, **settings):
+    """Decode `path`, or a span of it, into a `Collector`, which gains the result as `.decoded`."""
+    stage = Collector(choose, keep) if choose else Collector(keep=keep)
+    stage.decoded = decode(Source(str(path), *span), [stage], DecodeSettings(**settings))
+    assert stage.indices == stage.wanted
+    return stage
 
 
 class Collector:
