@@ -123,7 +123,6 @@ class Cache:
 
     def store(self, variant: Variant, content: str, record: Any, provenance: Mapping[str, Any]) -> None:
         path = self.path(variant, content)
-        about = {"format": FORMAT, "kind": variant.kind, "name": variant.name, "settings": variant.settings}
         with self.writing(path.parent):
-            write_record(path, record, {**about, **provenance})
+            write_record(path, record, {"format": FORMAT, **variant.identity(), **provenance})
             path.with_name(path.name + DAMAGED_SUFFIX).unlink(missing_ok=True)

@@ -26,19 +26,18 @@ def read_changes(path: Path) -> tuple[int, dict[str, Any], dict[str, Any]]:
         raise CacheError(f"{path} is damaged. {advice}") from error
 
 
-class StoredCaptions:
-    def __init__(self, cache: Cache) -> None:
-        self.cache = cache
+class Captions:
+    """Captions and splits, each with the time that it was given."""
+
+    def __init__(self) -> None:
         self.captions: dict[str, list[str]] = {}
         self.splits: dict[str, str] = {}
         self.caption_orders: dict[str, int] = {}  # when each was written; the higher, the later
         self.split_orders: dict[str, int] = {}
-        self._order = 0
-        for path in caption_files(cache):
-            self._apply(*read_changes(path))
+        self.order = 0
 
-    def _apply(self, order: int, captions: Mapping[str, Any], splits: Mapping[str, Any]) -> None:
-        self._order = order
+    def apply(self, order: int, captions: Mapping[str, Any], splits: Mapping[str, Any]) -> None:
+        self.order = order
         tables: list[tuple[dict[str, Any], dict[str, int], Mapping[str, Any]]] = [
             (self.captions, self.caption_orders, captions),
             (self.splits, self.split_orders, splits),
@@ -50,10 +49,18 @@ class StoredCaptions:
                 else:
                     table[id_], orders[id_] = value, order
 
+
+class StoredCaptions(Captions):
+    def __init__(self, cache: Cache) -> None:
+        super().__init__()
+        self.cache = cache
+        for path in caption_files(cache):
+            self.apply(*read_changes(path))
+
     def update(self, captions: Mapping[str, list[str] | None], splits: Mapping[str, str | None]) -> None:
         """Replace what is kept under these ids; None removes it."""
         if captions or splits:
-            order = max(time.time_ns(), self._order + 1)
+            order = max(time.time_ns(), self.order + 1)
             text = json.dumps({"order": order, "captions": captions, "splits": splits})
             self.cache.write(self.cache.captions / log_name(order, ".json"), text.encode())
-            self._apply(order, captions, splits)
+            self.apply(order, captions, splits)

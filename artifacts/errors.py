@@ -17,6 +17,10 @@ class CacheError(VidcapError):
     """The cache cannot be read or written."""
 
 
+class ClusterError(VidcapError):
+    """The Dask cluster was lost during the work."""
+
+
 def require(condition: bool, message: str) -> None:
     """Raise `InputError` unless `condition` holds: for the checks in a settings dataclass."""
     if not condition:

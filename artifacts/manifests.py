@@ -45,6 +45,12 @@ class Outcome:
     failure: Failure | None = None
     request: str | None = None  # a hash of what was asked for, when it failed
 
+    @property
+    def explanation(self) -> str:
+        return (
+            f"damaged, and --strict was given: {self.cause}" if self.failure == "strict" else self.cause or ""
+        )
+
 
 _TABLES: dict[str, Any] = {"videos": Video, "outcomes": Outcome, "imports": dict, "runs": dict}
 

@@ -34,6 +34,10 @@ class Variant:
     def parent(self) -> "Variant":
         return Variant(**self.settings["parent"])
 
+    def identity(self) -> dict[str, Any]:
+        """The arguments that make this variant again, without the hints."""
+        return {"kind": self.kind, "name": self.name, "settings": self.settings}
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Variant) and self.key == other.key
 

@@ -47,10 +47,12 @@ class Config:
             lowered[key] = value
         return lowered
 
-    def section(self, name: str, kind: type[Settings], **overrides: Any) -> Settings:
-        """The section's settings, with those overrides that are not None laid over them."""
+    def section(
+        self, name: str, kind: type[Settings], /, defaults: Mapping[str, Any] | None = None, **overrides: Any
+    ) -> Settings:
+        """The section's settings, laid over `defaults` and under those overrides that are not None."""
         overrides = {key: value for key, value in overrides.items() if value is not None}
-        values = {}
+        values = dict(defaults or {})
         for key, value in self._sections.get(name, {}).items():
             try:
                 values[key] = _checked(kind, key, value)

@@ -1,0 +1,116 @@
+"""The cache's captions as its videos see them, and taking new caption files in."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..artifacts.cache import Cache
+from ..artifacts.captions import Captions, StoredCaptions
+from ..artifacts.errors import InputError
+from ..parsing.captions import CaptionSet
+from ..parsing.ids import match_ids, stem
+from .console import counted, note, some
+
+
+@dataclass(frozen=True)
+class CaptionView:
+    """By the id of the video that they belong to, or by their own id where there is none."""
+
+    captions: dict[str, list[str]]
+    splits: dict[str, str]
+
+
+def view(stored: Captions, video_ids: Collection[str], *, strict: bool) -> CaptionView:
+    """Of several spellings of one video's id, those of the latest file hold.
+
+    With `strict`, an id that fits several videos is an error; without, it fits none.
+    """
+    captions = _latest(stored.captions, stored.caption_orders, video_ids, strict)
+    splits = _latest(stored.splits, stored.split_orders, video_ids, strict)
+    for video_id, names in splits.items():
+        if strict and len(set(names)) > 1:
+            raise InputError(f'the video "{video_id}" is in two splits: {" and ".join(sorted(set(names)))}.')
+    return CaptionView(
+        {video_id: [text for texts in lists for text in texts] for video_id, lists in captions.items()},
+        {video_id: names[0] for video_id, names in splits.items()},
+    )
+
+
+def _latest(
+    values: Mapping[str, Any], orders: Mapping[str, int], video_ids: Collection[str], strict: bool
+) -> dict[str, list[Any]]:
+    videos, spellings = match_ids(values, video_ids, strict=strict), defaultdict(list)
+    for id_ in values:
+        spellings[videos.get(id_, id_)].append(id_)
+    latest = {video_id: max(orders[id_] for id_ in ids) for video_id, ids in spellings.items()}
+    return {
+        video_id: [values[id_] for id_ in ids if orders[id_] == latest[video_id]]
+        for video_id, ids in spellings.items()
+    }
+
+
+class CaptionIntake:
+    """Checks captions against the videos when it is made, and changes the cache only in `store`."""
+
+    def __init__(self, cache: Cache, given: CaptionSet | None, video_ids: Collection[str]) -> None:
+        self.stored, self._given, self._video_ids = StoredCaptions(cache), given, video_ids
+        if given:
+            alone = Captions()
+            alone.apply(0, given.captions, given.splits)
+            self._named = view(alone, video_ids, strict=True)
+
+    @property
+    def has_captions(self) -> bool:
+        return bool(self.stored.captions or (self._given and self._given.captions))
+
+    def store(self) -> None:
+        if (given := self._given) is None:
+            return
+        for line in given.notes:
+            note(line)
+        before = view(self.stored, self._video_ids, strict=False)
+        self.stored.update(
+            _news(given.captions, self.stored.captions, self.stored.caption_orders),
+            _news(given.splits, self.stored.splits, self.stored.split_orders),
+        )
+        self._report(before)
+
+    def _report(self, before: CaptionView) -> None:
+        captions, splits = self._named.captions, self._named.splits
+        if captions:
+            new = captions.keys() - before.captions.keys()
+            changed = [id_ for id_, texts in captions.items() if before.captions.get(id_, texts) != texts]
+            kept = len(before.captions.keys() - captions.keys())
+            sentences = counted(sum(map(len, captions.values())), "caption")
+            note(
+                f"Read {sentences} of {counted(len(captions), 'video')}: "
+                f"{len(new):,} new, {len(changed):,} changed{f' ({some(changed)})' if changed else ''}, "
+                f"{len(captions) - len(new) - len(changed):,} the same."
+                + (f" The cache keeps those of {kept:,} more." if kept else "")
+            )
+        if moved := [id_ for id_, split in splits.items() if before.splits.get(id_, split) != split]:
+            note(f"{counted(len(moved), 'video')} changed split: {some(moved)}")
+        if captions and self._video_ids and captions.keys().isdisjoint(self._video_ids):
+            note(f"warning: {no_match(captions, self._video_ids)}")
+
+
+def no_match(caption_ids: Collection[str], video_ids: Collection[str]) -> str:
+    return (
+        f'no caption belongs to any video. The captions have ids like "{min(caption_ids)}", '
+        f'and the videos like "{min(video_ids)}".'
+    )
+
+
+def _news(given: Mapping[str, Any], stored: Mapping[str, Any], orders: Mapping[str, int]) -> dict[str, Any]:
+    """What must be written for `given` to hold. Ids that may be one video's are written together."""
+    latest: dict[str, int] = defaultdict(int)
+    for id_ in stored:
+        latest[stem(id_)] = max(latest[stem(id_)], orders[id_])
+    stale = {
+        stem(id_)
+        for id_, value in given.items()
+        if stored.get(id_) != value or orders[id_] < latest[stem(id_)]
+    }
+    stale |= {stem(id_) for id_ in stored.keys() - given.keys() if orders[id_] == latest[stem(id_)]}
+    return {id_: value for id_, value in given.items() if stem(id_) in stale}

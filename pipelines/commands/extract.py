@@ -1,0 +1,110 @@
+"""`vidcap-extract`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from ...artifacts.errors import require
+from ..console import printable
+from .caption_options import add_caption_options
+from .common import SOME_FAILED, new_parser, run
+
+
+def _frames(text: str) -> int | Literal["all"]:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f'"{text}" is neither a whole number nor "all"')
+    return "all" if text == "all" else int(text)
+
+
+def _named_file(text: str) -> tuple[str, Path]:
+    name, _, file = text.partition("=")
+    if not name or not file:
+        raise argparse.ArgumentTypeError(f'"{text}" is not NAME=FILE, such as c3d=c3d.pickle')
+    return name, Path(file).expanduser()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = new_parser(
+        "vidcap-extract", "Fill a cache with features, trajectories, captions and transitions."
+    )
+    several = {"nargs": "+", "action": "extend", "default": []}
+    add = parser.add_argument
+    add(
+        "videos",
+        metavar="VIDEOS",
+        nargs="*",
+        help="files, folders, or lists of them; if none, the cache's own",
+    )
+    add("--cache", metavar="DIR", help="made if it is not there")
+    add("--captions", metavar="FILE", help="in any known layout", **several)
+    add("--config", metavar="FILE.toml", help="settings for any stage")
+    add_caption_options(parser)
+
+    add = parser.add_argument_group("what to extract").add_argument
+    add("--features", metavar="NAME", help="backbones; resnet50 if videos are given", **several)
+    add("--frames", metavar="N", type=_frames, help='evenly spaced rows a video (25), or "all"')
+    add("--fps", metavar="R", type=float, help="rows a second, by timestamp")
+    add("--trajectories", action="store_true", help="tracks, clusters and TDD descriptors, for TSA-ED")
+    add("--tdd-backbone", metavar="NAME", help="gives the descriptors; by default the first of --features")
+    add("--transitions", action="store_true", help="parse the cache's captions, for TSA-ED")
+    add("--decoder", choices=("pyav", "decord"), help="pyav by default")
+    add("--strict", action="store_true", default=None, help="fail damaged videos")
+
+    add = parser.add_argument_group("networks").add_argument
+    add("--weights", metavar="NAME=FILE", type=_named_file, help="in place of the published ones", **several)
+    add("--precision", choices=("auto", "fp32", "bf16", "fp16", "int8"), help="auto by default")
+    add("--device", metavar="D", help="auto, cpu, cuda, or GPUs by number as in cuda:0,2")
+    add("--list-features", action="store_true", help="show the backbones, and exit")
+    add("--download-only", action="store_true", help="fetch the weights, and exit")
+
+    add = parser.add_argument_group("where to run").add_argument
+    add("--workers", metavar="N", type=int, help="on this machine; by default as many as fit")
+    add("--scheduler", "--scheduler-file", metavar="ADDRESS", help="a Dask scheduler's address, or its file")
+    add("--shard", metavar="I/N", help="do only part I of N, counting from 0")
+    add("--timeout", metavar="SECONDS", type=float, help="the time limit for each video")
+    add(
+        "--retry-failed", action="store_true", default=None, help="try refused videos again, though unchanged"
+    )
+    return parser
+
+
+def _list_features() -> int:
+    from ...extractors.backbones.listing import feature_lines
+
+    print("\n".join(feature_lines()))
+    return 0
+
+
+def _download(arguments: argparse.Namespace) -> int:
+    from ..extraction.networks import download
+
+    for name, path in download(arguments.features, arguments.tdd_backbone, dict(arguments.weights)).items():
+        print(printable(f"{name}={path}"))
+    return 0
+
+
+def _extract(arguments: argparse.Namespace) -> int:
+    require(
+        len(dict(arguments.weights)) == len(set(arguments.weights)), "--weights gives a backbone two files"
+    )
+    if arguments.list_features:
+        return _list_features()
+    if arguments.download_only:
+        return _download(arguments)
+    from ..extraction.api import extract
+    from ..extraction.summary import summary_lines
+
+    options = vars(arguments) | {"weights": dict(arguments.weights), "splits": {}}
+    for name, file in arguments.split_files:
+        options["splits"].setdefault(name, []).append(file)
+    for flag in ("debug", "list_features", "download_only", "split_files"):
+        del options[flag]
+    summary = extract(**options)
+    for line in summary_lines(summary):
+        print(printable(line))
+    return SOME_FAILED if summary.failed else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(_parser(), _extract, argv)

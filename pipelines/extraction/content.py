@@ -1,0 +1,49 @@
+"""Telling what a video is: cheaply by a stamp of sizes and times, and surely by a hash of its bytes."""
+
+import errno
+import hashlib
+import os
+import stat
+from pathlib import Path
+
+from ...artifacts.files import digest
+from ...artifacts.stages import Source
+from ...extractors.video.frame_names import frame_files
+
+
+def _file_stamp(status: os.stat_result) -> str:
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
+        raise OSError(errno.EINVAL, "not a regular file")
+    # The change time catches what `cp -p` and `rsync -t` hide.
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def stamp(path: str) -> str:
+    status = os.stat(path)  # noqa: PTH116 (pathlib would take most of the time of a rerun)
+    if stat.S_ISDIR(status.st_mode):
+        return digest(
+            ascii([(frame.name, _file_stamp(frame.stat())) for frame in frame_files(path)]).encode()
+        )[:32]
+    return _file_stamp(status)
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def path_hash(path: str) -> str:
+    if Path(path).is_dir():
+        return digest(" ".join(["frames", *map(_file_hash, frame_files(path))]).encode())
+    return _file_hash(Path(path))
+
+
+def content_hash(source: Source, of_path: str) -> str:
+    """The name of a video's artifacts. For a whole file, it is the start of what `sha256sum` prints."""
+    if source.start_seconds is None and source.end_seconds is None:
+        return of_path[:32]
+    return digest(f"{of_path} {source.start_seconds} {source.end_seconds}".encode())[:32]
+
+
+def unreadable(error: OSError) -> str:
+    return f"cannot be read: {error.strerror or error}"

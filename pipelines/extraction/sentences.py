@@ -1,0 +1,43 @@
+"""Having the cache's captions parsed: each distinct sentence once."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from ...artifacts.cache import Cache
+from ...artifacts.errors import InputError
+from ...artifacts.transitions import read_transitions
+from ...artifacts.variants import Variant
+from ...parsing.tokens import words
+from ..console import progress
+from .runner import Runner
+from .settings import Shard
+from .summary import Summary
+from .tasks import ParseTask, Task
+
+_BATCH_SENTENCES = 2000
+
+
+class ParsePlan:
+    def __init__(self, cache: Cache, variant: Variant, captions: Iterable[str], shard: Shard) -> None:
+        self._cache, self._variant = cache, variant
+        sentences = {tuple(words(caption)) for caption in set(captions)} - {()}
+        new = sorted(
+            each
+            for each in sentences - read_transitions(cache, variant).keys()
+            if shard.holds(" ".join(each))
+        )
+        self._count = len(new)
+        self.waiting: deque[Task] = deque(
+            ParseTask(variant, new[start : start + _BATCH_SENTENCES])
+            for start in range(0, len(new), _BATCH_SENTENCES)
+        )
+
+    def run(self, runner: Runner, summary: Summary) -> None:
+        self._cache.add_variant(self._variant)
+        with progress("Parsing", self._count, "sentences") as advance:
+            for task, outcome in runner.run(self.waiting):
+                assert isinstance(task, ParseTask)
+                if outcome.status == "failed":
+                    raise InputError(f"the captions could not be parsed: {outcome.cause}")
+                summary.sentences_parsed += len(task.sentences)
+                advance(len(task.sentences))

@@ -1,0 +1,61 @@
+"""What passes between the client and the workers: names and hashes, and never a video's arrays."""
+
+from dataclasses import dataclass, field
+
+from ...artifacts.manifests import Outcome, Video
+from ...artifacts.stages import Source
+from ...artifacts.transitions import Sentence
+from ...artifacts.variants import Variant
+from ...extractors.backbones.settings import NetworkSettings
+from ...extractors.backbones.weights import Weights
+from ...extractors.video.settings import DecodeSettings
+from ...parsing.dependencies import ParseSettings
+from ...trajectories.settings import TrackSettings
+from .settings import JobSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all of one run's tasks share. The settings that shape an artifact travel in its variant."""
+
+    id: str
+    cache: str
+    settings: JobSettings
+    network: NetworkSettings
+    decode: DecodeSettings
+    tracking: TrackSettings
+    weights: dict[tuple[str, str], Weights] = field(default_factory=dict)  # by backbone and SHA-256
+    parsing: ParseSettings | None = None
+
+
+@dataclass(frozen=True)
+class VideoTask:
+    video: Video
+    variants: tuple[Variant, ...]  # those that it lacks, each after the one that it derives from
+
+
+@dataclass(frozen=True)
+class ParseTask:
+    variant: Variant
+    sentences: list[Sentence]
+
+
+@dataclass(frozen=True)
+class CalibrationTask:
+    name: str
+    weights: Weights
+    sources: list[Source]
+
+
+Task = VideoTask | ParseTask | CalibrationTask
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """No other task would fare better: the disk is full, or a network cannot be loaded."""
+
+    message: str
+    in_cache: bool = False
+
+
+Result = Outcome | Fatal
