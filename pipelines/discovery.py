@@ -216,5 +216,7 @@ def _readable(name: str) -> str:
     """In composed Unicode, as captions mostly are, and with %E9 for a byte that is not UTF-8."""
     if name.isascii():
         return name
+    # Under an ASCII locale UTF-8 names arrive undecoded too, and an id must not depend on the locale.
+    name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     name = _UNDECODED_BYTE.sub(lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
     return unicodedata.normalize("NFC", name)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from ..artifacts.errors import InputError
 from ..artifacts.stages import Source
+from ..parsing.tables import Row, read_rows
+from ..parsing.text import read_text
 
 _TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
 LISTING_SUFFIXES = _TABLE_SUFFIXES | {".txt", ".lst", ".list"}
@@ -26,9 +28,8 @@ _HEADINGS = {
 _TIME_WORDS = re.compile("start|begin|end|stop|duration|length|offset")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d+)?\s*s?", re.IGNORECASE)
-_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
-
-Row = tuple[int, list[str]]
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a fraction or thousands, by the country
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,13 @@ def is_url(text: str) -> bool:
 
 def read_listing(file: Path) -> list[Entry]:
     """The entries of a list or table. Some of their files may be missing, but not all."""
-    from ..parsing.tables import read_rows
-    from ..parsing.text import read_text
-
     if file.suffix.lower() in _TABLE_SUFFIXES:
-        entries = _table(file, list(read_rows(file)))
+        entries = _table(file, read_rows(file))
     else:
-        lines = list(enumerate(re.split(r"\r\n|\r|\n", read_text(file)), 1))
+        lines = list(enumerate(read_text(file).split("\n"), 1))
         # Spreadsheets save a tab-separated table as .txt.
-        headed = any(
-            {"video_id", "path"} <= _columns(re.split("[,;\t]", text)).keys() for _, text in lines[:20]
-        )
-        entries = _table(file, list(read_rows(file))) if headed else _paths(file, lines)
+        headed = any(_is_header(re.split("[,;\t]", text)) for _, text in lines[:20])
+        entries = _table(file, read_rows(file)) if headed else _paths(file, lines)
     if not entries:
         raise InputError(f"{file}: it names no videos")
     return _located(file, entries)
@@ -77,7 +73,6 @@ def _paths(file: Path, lines: Iterable[tuple[int, str]]) -> list[Entry]:
 
 
 def _table(file: Path, rows: list[Row]) -> list[Entry]:
-    rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip()]
     if all(not any(cells[1:]) for _, cells in rows):
         return _paths(file, ((line, cells[0]) for line, cells in rows))
     at = next((at for at, (_, cells) in enumerate(rows) if _is_header(cells)), None)
@@ -88,6 +83,8 @@ def _table(file: Path, rows: list[Row]) -> list[Entry]:
         )
     header = rows[at][1]
     columns = _checked_columns(f"{file}, line {rows[at][0]}", header)
+    times = [columns[name] for name in ("start", "end") if name in columns]
+    commas = any(_has_decimal_comma(cells[n]) for _, cells in rows[at + 1 :] for n in times if n < len(cells))
     entries: dict[object, Entry] = {}
     for line, cells in rows[at + 1 :]:
         if cells == header or (cells[0].startswith("#") and len(cells) == 1):
@@ -97,7 +94,7 @@ def _table(file: Path, rows: list[Row]) -> list[Entry]:
             raise InputError(f"{where}: more cells than the header's {len(header)}. Quote cells with commas.")
         if len(cells) <= max(columns.values()):
             raise InputError(f"{where}: only {len(cells)} of the header's {len(header)} cells")
-        entry = _entry(where, line, {name: cells[number] for name, number in columns.items()})
+        entry = _entry(where, line, {name: cells[number] for name, number in columns.items()}, commas)
         # A table may repeat a span for each of its captions.
         earlier = entries.setdefault(entry.video_id or entry.source, entry)
         if earlier.source != entry.source:
@@ -140,7 +137,7 @@ def _checked_columns(where: str, header: list[str]) -> dict[str, int]:
     return columns
 
 
-def _entry(where: str, line: int, cells: dict[str, str]) -> Entry:
+def _entry(where: str, line: int, cells: dict[str, str], commas: bool) -> Entry:
     for name in ("video_id", "path"):
         if cells.get(name) == "":
             raise InputError(f"{where}: the {name} is empty")
@@ -149,7 +146,7 @@ def _entry(where: str, line: int, cells: dict[str, str]) -> Entry:
         raise InputError(
             f"{where}: {video_id!r} cannot be an id, since exports use ids as relative file names"
         )
-    start, end = (_seconds(where, name, cells.get(name, "")) for name in ("start", "end"))
+    start, end = (_seconds(where, name, cells.get(name, ""), commas) for name in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise InputError(
             f"{where}: the end ({cells['end']}) is not after the start ({cells.get('start') or 0})"
@@ -157,14 +154,21 @@ def _entry(where: str, line: int, cells: dict[str, str]) -> Entry:
     return Entry(line, Source(cells["path"], start or None, end), video_id)
 
 
-def _seconds(where: str, name: str, text: str) -> float | None:
+def _has_decimal_comma(text: str) -> bool:
+    return "," in text and _TIME.fullmatch(text) is not None and not _GROUPED.fullmatch(text)
+
+
+def _seconds(where: str, name: str, text: str, commas: bool) -> float | None:
+    """commas: other times in the table show that its decimal mark is a comma."""
     if not text:
         return None
-    if _GROUPED.fullmatch(text):
+    if _GROUPED.fullmatch(text) and ("," in text) != commas:
+        whole, part = text[:-4], text[-3:]
         raise InputError(
-            f"{where}: the {name} {text!r} could mean {text.replace(',', '.')} or {text.replace(',', '')} "
-            "seconds. Write one of those."
+            f"{where}: the {name} {text!r} could mean {whole}.{part}0 or {whole}{part} seconds. Write one of those."
         )
+    if _THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
     if match := _TIME.fullmatch(text):
         hours, minutes, number, exponent = match.groups()
         seconds = float(number.replace(",", ".") + (exponent or ""))
@@ -180,9 +184,14 @@ def _bases(file: Path) -> list[str]:
 
 def _find(path: str, bases: list[str]) -> str | None:
     """The path as written, else as it would be had it not come from Windows, macOS or a shell."""
-    slashed = os.path.expanduser(path.replace("\\", "/")) if "\0" not in path else path
+    slashed = os.path.expanduser(path.replace("\\", "/"))
     forms = (path, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
-    places = (os.path.join(base, form) for base in bases for form in dict.fromkeys(forms))
+    # As UTF-8 bytes, so that a name is found under an ASCII locale too.
+    places = (
+        os.path.join(base, os.fsdecode(form.encode(errors="surrogateescape")))
+        for base in bases
+        for form in dict.fromkeys(forms)
+    )
     return next(filter(os.path.lexists, places), None)
 
 
@@ -191,7 +200,7 @@ def _located(file: Path, entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         if is_url(entry.source.path):
             raise InputError(f"{file}, line {entry.line}: URLs are never opened; download the video first")
-        if "\0" in entry.source.path:
+        if "\0" in entry.source.path:  # only a workbook can bring one
             raise InputError(f"{file}, line {entry.line}: a path cannot hold a NUL character")
     paths = dict.fromkeys(entry.source.path for entry in entries)
     tries = [(base, {path: _find(path, [base]) for path in paths}) for base in _bases(file)]
