@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.util
+import os
 import re
 import subprocess
 import sys
@@ -56,9 +57,11 @@ def usable_gpus() -> tuple[int, str]:
     return count, ""
 
 
-@functools.cache
 def has_native_bfloat16() -> bool:
-    """Whether the CPU multiplies bfloat16 itself. Emulated, it is several times slower than float32."""
+    """Whether bfloat16 is known to be fast on this CPU. Emulated, it is several times slower than float32."""
+    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or ""
+    if re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", ceiling.upper()):
+        return False
     try:
         return lists_bfloat16(Path("/proc/cpuinfo").read_text())
     except OSError:
@@ -66,10 +69,13 @@ def has_native_bfloat16() -> bool:
 
 
 def lists_bfloat16(cpuinfo: str) -> bool:
-    """Whether every core in Linux's list has it: x86 lists "flags", and Arm "Features"."""
-    cores = [set(line.split()) for line in re.findall(r"^(?:flags|Features)\s*:(.*)$", cpuinfo, re.MULTILINE)]
-    # oneDNN uses AMX only together with AVX-512's bfloat16, so "amx_bf16" alone does not count.
-    return bool(cores) and all(flags & {"avx512_bf16", "bf16"} for flags in cores)
+    """Whether every core in Linux's list has AVX-512's bfloat16, which oneDNN needs for AMX too.
+
+    Arm's "bf16" does not count: there, some of torch's bfloat16 operations fall to reference code that
+    is a hundred times slower, and which ones depends on the version.
+    """
+    cores = re.findall(r"^flags\s*:(.*)$", cpuinfo, re.MULTILINE)
+    return bool(cores) and all("avx512_bf16" in flags.split() for flags in cores)
 
 
 @functools.cache

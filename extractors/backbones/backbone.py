@@ -27,6 +27,12 @@ class Runner(Protocol):
         ...
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """On a shared GPU, cuDNN and cuBLAS run out before torch's allocator does, and have their own words."""
+    signs = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED", "_DEVICE_ALLOCATION_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
 @dataclass
 class Backbone:
     """Made by `load_backbone`, and used for one video after another. It keeps nothing of any of them."""
@@ -82,8 +88,10 @@ class Backbone:
             with torch.inference_mode():
                 pixels = torch.stack(batch).to(self.device)  # as uint8: a quarter of the traffic
                 return forward(normalise(pixels, self.preprocessing)).float().cpu().numpy()
-        except torch.OutOfMemoryError:
-            return None
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                return None
+            raise
 
     def _shrink(self, failed_size: int) -> None:
         torch.cuda.empty_cache()

@@ -36,11 +36,20 @@ class Checkpoint:
         tensor = self.tensors[key].detach()
         if tensor.shape != shape:
             raise self.mismatch(f"{key} has shape {tuple(tensor.shape)}, not {shape}")
-        # Any NaN or infinity shows in the sum, which needs no mask of the tensor's size.
-        if not tensor.sum(dtype=torch.float32).isfinite():
-            raise self.refusal(f"is damaged: {key} holds NaN or infinity")
+        self.check_finite(key)
         self._taken.add(key)
         return tensor.float() if tensor.is_floating_point() else tensor
+
+    def layer(self, name: str, *shape: int) -> tuple[Tensor, Tensor]:
+        """A layer's weight, of this shape, and its bias."""
+        return self.take(f"{name}.weight", *shape), self.take(f"{name}.bias", shape[0])
+
+    def check_finite(self, *keys: str) -> None:
+        """Of these tensors, or of all."""
+        for key in keys or self.tensors:
+            # Any NaN or infinity shows in the sum, which needs no mask of the tensor's size.
+            if not self.tensors[key].sum(dtype=torch.float32).isfinite():
+                raise self.refusal(f"is damaged: {key} holds NaN or infinity")
 
     def refuse_unused(self, *ignored_prefixes: str) -> None:
         """ResNet-101 has every tensor of ResNet-50, so leftovers mean a file of another network."""

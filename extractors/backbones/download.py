@@ -6,16 +6,10 @@ import uuid
 from pathlib import Path
 
 from ...artifacts.errors import InputError
+from .notes import home
 from .spec import HubFile, WebFile
 
 TIMEOUT_SECONDS = 15
-
-
-def home() -> Path:
-    """Where vidcap keeps what does not belong to one cache. The Hub's files stay in the Hub's own folder."""
-    if folder := os.environ.get("VIDCAP_HOME"):
-        return Path(folder).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vidcap"
 
 
 def on_disk(source: HubFile | WebFile) -> Path | None:
@@ -93,6 +87,8 @@ def _from_hub(source: HubFile) -> Path:
             raise InputError("they are not on disk, and HF_HUB_OFFLINE forbids the network") from error
         except HfHubHTTPError as error:
             status = getattr(error.response, "status_code", "with an error")
+            if status == 404:  # mirrors leave out the header that tells a missing file from a missing model
+                continue
             raise InputError(f"the server answered {status}") from error
         except Exception as error:  # whose class depends on the HTTP library of this huggingface_hub
             raise InputError(f"no network connection to the server ({_first_line(error)})") from error

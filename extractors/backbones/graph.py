@@ -37,20 +37,25 @@ class Conv:
         return [self.stride] * (self.weight.ndim - 2)
 
 
+class _OnMain:
+    source = MAIN
+    target = MAIN
+
+
 @dataclass(frozen=True)
-class MaxPool:
+class MaxPool(_OnMain):
     kernel: tuple[int, ...]
     stride: tuple[int, ...]
     padding: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class MeanPool:
+class MeanPool(_OnMain):
     """The mean over all positions."""
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(_OnMain):
     """relu(weight @ flattened input + bias), flattened channel by channel."""
 
     weight: Tensor  # (out, in)
@@ -58,6 +63,16 @@ class Dense:
 
 
 Step = Conv | MaxPool | MeanPool | Dense
+
+
+def output_shape(step: Step, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Shapes are (batch, channels, ...)."""
+    if isinstance(step, Conv):
+        return shape[0], len(step.bias), *((size - 1) // step.stride + 1 for size in shape[2:])
+    if isinstance(step, MaxPool):
+        axes = zip(shape[2:], step.kernel, step.stride, step.padding, strict=True)
+        return *shape[:2], *((size + 2 * pad - kernel) // stride + 1 for size, kernel, stride, pad in axes)
+    return shape[:2] if isinstance(step, MeanPool) else (shape[0], len(step.bias))
 
 
 @dataclass(frozen=True)
@@ -74,3 +89,4 @@ class Built:
     preprocessing: Preprocessing
     width: int
     libraries: tuple[str, ...] = ()  # besides torch, for the provenance
+    has_maps: bool = True  # False overrules the spec

@@ -1,29 +1,38 @@
 """Checking and loading a backbone. torch is imported only when a network must really be built."""
 
 import importlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...artifacts.errors import InputError, require
+from ...artifacts.files import digest
 from ..devices import has_native_bfloat16, worker_devices
+from .notes import recall, remember
 from .settings import NetworkSettings
 from .spec import BackboneSpec
 from .table import BACKBONE_VERSION, BACKBONES, backbone_spec
-from .weights import Weights
+from .weights import Weights, is_pinned
 
 if TYPE_CHECKING:
-    from .backbone import Backbone
+    from .backbone import Backbone, Runner
     from .graph import Built
 
 
-def check_backbone(name: str, weights: Weights, settings: NetworkSettings) -> None:
-    """Raise `InputError` now for whatever would stop `load_backbone` in a worker."""
+def check_backbone(name: str, weights: Weights, settings: NetworkSettings, *, maps: bool = False) -> None:
+    """Raise `InputError` now for whatever would stop `load_backbone`, or `Backbone.maps`, in a worker."""
     spec = backbone_spec(name)
     choose_precision(spec, settings.precision, worker_devices(settings.device, 1)[0])
-    # The published file is known to fit, and finding that out again would hold every worker up for seconds.
-    if spec.source is None or weights.sha256 != spec.source.sha256:
-        build(spec, weights)
+    _require_extra(spec.extra, spec.extra, name)
+    has_maps = spec.has_maps
+    # Building takes seconds, in which no worker has started, so a file known to fit is not tried again.
+    if not is_pinned(spec, weights):
+        key = f"fits {name} {BACKBONE_VERSION} {weights.sha256}"
+        if not isinstance(has_maps := recall(key), bool):
+            has_maps = spec.has_maps & build(spec, weights).has_maps
+            remember(key, has_maps)
+    require(has_maps or not maps, f"{name} has no convolutional maps. Name another with --tdd-backbone.")
 
 
 def load_backbone(
@@ -35,28 +44,24 @@ def load_backbone(
     threads: int,
     calibration: bytes | None = None,
 ) -> "Backbone":
-    """Make a backbone ready on `device`, one of `worker_devices`. Sets the process's torch threads."""
+    """Make a backbone ready on `device`, one of `worker_devices`. Sets the process's torch threads.
+
+    int8 needs `calibration`, from `calibration.calibrate`.
+    """
     from importlib.metadata import version
 
     import torch
 
-    from .backbone import Backbone
-    from .graph import Graph
-    from .torch_runtime import GraphRunner, ModuleRunner
+    from .backbone import Backbone, is_out_of_memory
 
     spec = backbone_spec(name)
     precision = choose_precision(spec, settings.precision, device)
     torch.set_num_threads(threads)
-    place = torch.device(device)
     built = build(spec, weights)
-    batch_size = settings.batch_size or _batch_size(spec, device)
+    batch_size = settings.batch_size or _batch_size(spec, precision, device)
     frames = () if spec.kind == "frame" else (spec.window.length,)
     shape = (batch_size, 3, *frames, *built.preprocessing.crop)
     libraries = ["torch", *built.libraries]
-    if isinstance(built.network, Graph):
-        runner = GraphRunner(built.network, precision, place, shape)
-    else:
-        runner = ModuleRunner(built.network, precision, place)
     provenance = {
         "backbone": name,
         "backbone_version": BACKBONE_VERSION,
@@ -66,16 +71,36 @@ def load_backbone(
         "preprocessing": asdict(built.preprocessing),
         "window": asdict(spec.window),
         "precision": precision,
-        "device": place.type,
-        "versions": {library: version(library) for library in libraries},
+        "device": torch.device(device).type,
     }
-    return Backbone(spec, built.preprocessing, runner, built.width, place, batch_size, provenance)
+    if precision == "int8":
+        if calibration is None:
+            raise InputError(f"{name} cannot run in int8 without a calibration.")
+        runner = _int8_runner(built, weights, calibration, shape, threads)
+        libraries.append("openvino")
+        provenance["calibration_sha256"] = digest(calibration)
+    else:
+        try:
+            runner = _torch_runner(built, precision, device, shape)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise InputError(
+                f"{device} has no memory left for the weights of {name}. "
+                "Use fewer --workers, or --device cpu."
+            ) from error
+    provenance["versions"] = {library: version(library) for library in libraries}
+    spec = replace(spec, has_maps=spec.has_maps and built.has_maps)
+    return Backbone(
+        spec, built.preprocessing, runner, built.width, torch.device(device), batch_size, provenance
+    )
 
 
 def build(spec: BackboneSpec, weights: Weights) -> "Built":
     """The network in float32 on the CPU, with every weight from the file."""
     from .checkpoint import Checkpoint
 
+    _require_extra(spec.extra, spec.extra, spec.name)
     family = importlib.import_module(f".{spec.family}", __package__)
     return family.build(spec, Checkpoint(spec, Path(weights.path)))
 
@@ -90,10 +115,46 @@ def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:
         if not spec.has_int8:
             able = ", ".join(name for name, other in BACKBONES.items() if other.has_int8)
             raise InputError(f"{spec.name} cannot run in int8; {able} can. Use --precision auto for it.")
+        _require_extra("int8", "openvino", "--precision int8")
     return asked
 
 
-def _batch_size(spec: BackboneSpec, device: str) -> int:
+def _require_extra(extra: str | None, module: str | None, user: str) -> None:
+    require(
+        module is None or find_spec(module) is not None,
+        f'{user} needs {module}. Install it with: pip install "vidcap[{extra}]"',
+    )
+
+
+def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int, ...]) -> "Runner":
+    import torch
+
+    from .graph import Graph
+    from .torch_runtime import GraphRunner, ModuleRunner
+
+    if device != "cpu":
+        torch.cuda.set_device(device)  # or every worker would also hold memory on the first GPU
+        torch.backends.cudnn.allow_tf32 = False  # or fp32 would keep only 10 bits
+    if isinstance(built.network, Graph):
+        return GraphRunner(built.network, precision, torch.device(device), shape)
+    return ModuleRunner(built.network, precision, torch.device(device))
+
+
+def _int8_runner(
+    built: "Built", weights: Weights, calibration: bytes, shape: tuple[int, ...], threads: int
+) -> "Runner":
+    from .activities import unpack
+    from .graph import Graph
+    from .openvino_runtime import Int8Runner
+
+    assert isinstance(built.network, Graph)
+    activities = unpack(calibration, built.network, weights)
+    return Int8Runner(built.network, activities, built.preprocessing, shape, threads)
+
+
+def _batch_size(spec: BackboneSpec, precision: str, device: str) -> int:
+    """On the CPU a batch only pays for reading the weights, and pushes the activations out of the cache."""
     if device != "cpu":
         return 32 if spec.kind == "frame" else 8
-    return 2 if spec.kind == "frame" else 1
+    light_weights = spec.family == "resnet" and precision != "fp32"
+    return 1 if spec.kind == "clip" or light_weights else 5

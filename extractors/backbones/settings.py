@@ -25,7 +25,7 @@ class NetworkSettings:
         )
         require(
             re.fullmatch(r"auto|cpu|cuda|cuda:[0-9]{1,3}(,[0-9]{1,3})*", self.device) is not None,
-            f"device must be auto, cpu, cuda, or GPUs by number as in cuda:0 or cuda:0,2, not {self.device!r}",
+            f"device must be auto, cpu, cuda, or numbered as in cuda:0 or cuda:0,2, not {self.device!r}",
         )
         require(
             self.batch_size is None or 1 <= self.batch_size <= 1024,

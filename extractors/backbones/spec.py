@@ -69,6 +69,8 @@ class BackboneSpec:
     window: Window = Window()
     has_maps: bool = False
     has_int8: bool = False
+    extra: str | None = None  # the optional dependency that it needs, named like its module
+    pixels: int | None = None  # a timm model's input size, where the user chose one
 
     @property
     def kind(self) -> Literal["frame", "clip"]:

@@ -33,8 +33,7 @@ _KINETICS = Preprocessing(
 _RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
 _C3D_FILE = WebFile(
-    "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth",
-    sha256="dcc47ddc",
+    "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
 )
 
 
@@ -69,7 +68,9 @@ def _clip(patch: int) -> BackboneSpec:
 
 def _kinetics(name: str, architecture: str, file: str, width: int, window: Window) -> BackboneSpec:
     source = WebFile(f"https://dl.fbaipublicfiles.com/pytorchvideo/model_zoo/kinetics/{file}")
-    return BackboneSpec(name, "kinetics", architecture, "pooled", width, _KINETICS, source, 1000, window)
+    return BackboneSpec(
+        name, "kinetics", architecture, "pooled", width, _KINETICS, source, 1000, window, extra="pytorchvideo"
+    )
 
 
 BACKBONES = {
@@ -83,7 +84,9 @@ BACKBONES = {
         _vgg("vgg19"),
         _clip(32),
         _clip(16),
-        BackboneSpec("c3d", "c3d", "c3d", "fc6 after ReLU", 4096, _SPORTS, _C3D_FILE, 1000, Window(16)),
+        BackboneSpec(
+            "c3d", "c3d", "c3d", "fc6 after ReLU", 4096, _SPORTS, _C3D_FILE, 1400, Window(16), has_int8=True
+        ),
         _kinetics("i3d", "i3d_r50", "I3D_8x8_R50.pyth", 2048, Window(8, 8)),
         _kinetics("slowfast", "slowfast_r50", "SLOWFAST_8x8_R50.pyth", 2304, Window(32, 2)),
         _kinetics("x3d", "x3d_m", "X3D_M.pyth", 2048, Window(16, 5)),
@@ -96,41 +99,25 @@ def backbone_spec(name: str) -> BackboneSpec:
     if name in BACKBONES:
         return BACKBONES[name]
     if name.startswith(TIMM_PREFIX):
-        model = name.removeprefix(TIMM_PREFIX)
-        require(
-            re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,150}", model) is not None,
-            f"{name!r} does not name a timm model. Write it as in timm:convnext_tiny.fb_in1k.",
-        )
-        return BackboneSpec(name, "timm_models", model, "pooled", None, None, None, 2000, has_maps=True)
+        return _timm(name)
     close = difflib.get_close_matches(name.lower(), BACKBONES, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     raise InputError(f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, or timm:NAME.")
 
 
-def describe_backbones() -> list[dict[str, str]]:
-    """The rows of `--list-features`, each from a column's title to its text."""
-    from .weights import on_disk  # which imports this module
-
-    rows = [
-        {
-            "name": spec.name,
-            "width": str(spec.width),
-            "layer": spec.layer,
-            "input": _describe_input(spec),
-            "on disk": "yes" if on_disk(spec.source) else "no",
-            "weights": spec.source.url,
-        }
-        for spec in BACKBONES.values()
-        if spec.source is not None
-    ]
-    any_model = (f"{TIMM_PREFIX}NAME", "its own", "pooled", "its own", "-", "https://huggingface.co/timm")
-    return [*rows, dict(zip(rows[0], any_model, strict=True))]
-
-
-def _describe_input(spec: BackboneSpec) -> str:
-    assert spec.preprocessing is not None
-    size = "x".join(map(str, spec.preprocessing.crop))
-    if spec.kind == "frame":
-        return size
-    spacing = f" {spec.window.step} apart" if spec.window.step > 1 else ""
-    return f"{size}, {spec.window.length} frames{spacing}"
+def _timm(name: str) -> BackboneSpec:
+    parts = re.fullmatch(
+        r"([A-Za-z0-9][A-Za-z0-9_.-]{0,150})(?::([1-9][0-9]{0,5}))?", name[len(TIMM_PREFIX) :]
+    )
+    if parts is None:
+        raise InputError(
+            f"{name!r} does not name a timm model. Write it as in timm:convnext_tiny.fb_in1k, "
+            "or with an input size as in timm:vit_small_patch14_dinov2:224."
+        )
+    pixels = int(parts[2]) if parts[2] else None
+    require(
+        pixels is None or 32 <= pixels <= 1024, f"the input size in {name} must be from 32 to 1024 pixels."
+    )
+    return BackboneSpec(
+        name, "timm_models", parts[1], "pooled", None, None, None, 2000, has_maps=True, pixels=pixels
+    )

@@ -1,21 +1,20 @@
 """Running a network in PyTorch, on the CPU or a GPU."""
 
-import platform
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .graph import MAIN, Conv, Dense, Graph, MaxPool, MeanPool, Step
+from . import onednn, winograd
+from .graph import MAIN, Conv, Dense, Graph, MaxPool, MeanPool, Step, output_shape
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 Slots = dict[str, Tensor]
-Operation = Callable[[Slots], None]
-
-_onednn: Any = torch.ops.mkldnn
+Operation = Callable[[Slots], Tensor]
 
 
 def channels_last(tensor: Tensor) -> Tensor:
@@ -31,53 +30,88 @@ class GraphRunner:
         """`shape` is the usual input's: oneDNN lays the weights out for it."""
         self._dtype = DTYPES[precision]
         self._device = device
-        self._fused = device.type == "cpu" and _can_fuse(self._dtype)
+        self._fused = device.type == "cpu" and onednn.available(self._dtype)
+        self._body_length = len(graph.body)
+        # These must not refer to the steps, which would keep a second copy of the weights alive.
+        self._operations: list[tuple[str, Operation]] = []
         shapes = {MAIN: shape}
-        self._body = [self._compile(step, shapes) for step in graph.body]
-        self._head = [self._compile(step, shapes) for step in graph.head]
+        for step in (*graph.body, *graph.head):
+            self._operations.append((step.target, self._compile(step, shapes[step.source])))
+            shapes[step.target] = output_shape(step, shapes[step.source])
 
     def features(self, inputs: Tensor) -> Tensor:
-        return self._run(self._body + self._head, inputs)
+        return self._run(self._operations, inputs, None)
 
-    def maps(self, inputs: Tensor) -> Tensor:
-        return self._run(self._body, inputs)
+    def maps(self, inputs: Tensor, observe: Callable[[Tensor], None] | None = None) -> Tensor:
+        """`observe` is shown each step's output, which a later step may overwrite."""
+        return self._run(self._operations[: self._body_length], inputs, observe)
 
-    def _run(self, operations: list[Operation], inputs: Tensor) -> Tensor:
+    def _run(
+        self,
+        operations: list[tuple[str, Operation]],
+        inputs: Tensor,
+        observe: Callable[[Tensor], None] | None,
+    ) -> Tensor:
         slots = {MAIN: channels_last(inputs.to(self._dtype))}
-        for operation in operations:
-            operation(slots)
+        for target, operation in operations:
+            slots[target] = operation(slots)
+            if observe is not None:
+                observe(slots[target])
         return slots[MAIN]
 
-    def _compile(self, step: Step, shapes: dict[str, tuple[int, ...]]) -> Operation:
-        """Also brings `shapes`, those of the slots, up to date."""
+    def _compile(self, step: Step, shape: tuple[int, ...]) -> Operation:
         if isinstance(step, Conv):
-            shape = shapes[step.source]
-            sizes = ((size - 1) // step.stride + 1 for size in shape[2:])
-            shapes[step.target] = (shape[0], len(step.bias), *sizes)
-            weight, bias = channels_last(self._place(step.weight)), self._place(step.bias)
-            return _fused_conv(step, weight, bias, shape) if self._fused else _plain_conv(step, weight, bias)
+            convolve, source, add = self._convolution(step, shape), step.source, step.add
+            return lambda slots: convolve(slots[source], None if add is None else slots[add])
         if isinstance(step, MaxPool):
-            axes = zip(shapes[MAIN][2:], step.kernel, step.stride, step.padding, strict=True)
-            sizes = ((size + 2 * padding - kernel) // stride + 1 for size, kernel, stride, padding in axes)
-            shapes[MAIN] = (*shapes[MAIN][:2], *sizes)
             pool = functional.max_pool2d if len(step.kernel) == 2 else functional.max_pool3d
-            return _on_main(lambda x: pool(x, step.kernel, step.stride, step.padding))
+            return lambda slots: pool(slots[MAIN], step.kernel, step.stride, step.padding)
         if isinstance(step, MeanPool):
-            return _on_main(lambda x: x.mean(tuple(range(2, x.ndim)), dtype=torch.float32))
+            return lambda slots: slots[MAIN].mean(tuple(range(2, len(shape))), dtype=torch.float32)
         assert isinstance(step, Dense)
         weight, bias = self._place(step.weight), self._place(step.bias)
-        return _on_main(lambda x: functional.linear(x.flatten(1), weight, bias).relu_())
+        return lambda slots: functional.linear(slots[MAIN].flatten(1), weight, bias).relu_()
+
+    def _convolution(self, step: Conv, shape: tuple[int, ...]) -> Callable[[Tensor, Tensor | None], Tensor]:
+        if self._fused and self._dtype == torch.float32 and winograd.pays_off(step, shape):
+            return winograd.WinogradConv(step, shape)
+        weight, bias = channels_last(self._place(step.weight)), self._place(step.bias)
+        if self._fused:
+            return onednn.FusedConv(weight, bias, shape, relu=step.relu, stride=step.stride)
+        return partial(_plain_conv, weight, bias, step.strides, step.padding, step.relu)
 
     def _place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self._device, self._dtype)
 
 
+def _plain_conv(
+    weight: Tensor,
+    bias: Tensor,
+    strides: list[int],
+    padding: list[int],
+    relu: bool,
+    inputs: Tensor,
+    add: Tensor | None,
+) -> Tensor:
+    convolve = functional.conv2d if weight.ndim == 4 else functional.conv3d
+    output = convolve(inputs, weight, bias, strides, padding)
+    if add is not None:
+        output += add
+    return output.relu_() if relu else output
+
+
 class ModuleRunner:
-    """Runs another library's module. Autocast keeps its norms and softmaxes in float32."""
+    """Runs another library's module. Autocast keeps its residual sums and softmaxes in float32."""
 
     def __init__(self, module: nn.Module, precision: str, device: torch.device) -> None:
         self._module: Any = module.eval().requires_grad_(False).to(device)
-        self._autocast = torch.autocast(device.type, DTYPES[precision]) if precision != "fp32" else None
+        self._device, self._dtype = device, DTYPES[precision]
+        for layer in module.modules():
+            # Autocast would convert these at every call. Subclasses may compute with their weights first.
+            if type(layer) in (nn.Linear, nn.Conv2d, nn.Conv3d):
+                weight: Any = layer.weight
+                converted = weight.data.to(self._dtype)
+                weight.data = converted if weight.ndim == 2 else channels_last(converted)
 
     def features(self, inputs: Tensor) -> Tensor:
         return self._run(self._module, inputs)
@@ -86,67 +120,7 @@ class ModuleRunner:
         return self._run(self._module.maps, inputs)
 
     def _run(self, forward: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
-        if self._autocast is None:
+        if self._dtype == torch.float32:
             return forward(inputs)
-        with self._autocast:
+        with torch.autocast(self._device.type, self._dtype):
             return forward(inputs)
-
-
-def _on_main(function: Callable[[Tensor], Tensor]) -> Operation:
-    def operation(slots: Slots) -> None:
-        slots[MAIN] = function(slots[MAIN])
-
-    return operation
-
-
-def _can_fuse(dtype: torch.dtype) -> bool:
-    """These operators are the ones that torch.compile emits. They are private, so we look before we use them."""
-    if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
-        return False
-    names = ("_reorder_convolution_weight", "_convolution_pointwise", "_convolution_pointwise_")
-    if not all(hasattr(_onednn, name) for name in names):
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and _onednn._is_mkldnn_bf16_supported())
-
-
-def _plain_conv(step: Conv, weight: Tensor, bias: Tensor) -> Operation:
-    convolve = functional.conv2d if weight.ndim == 4 else functional.conv3d
-    source, target, add, relu = step.source, step.target, step.add, step.relu
-    strides, padding = step.strides, step.padding
-
-    def operation(slots: Slots) -> None:
-        output = convolve(slots[source], weight, bias, strides, padding)
-        if add is not None:
-            output += slots[add]
-        slots[target] = output.relu_() if relu else output
-
-    return operation
-
-
-def _fused_conv(step: Conv, weight: Tensor, bias: Tensor, shape: tuple[int, ...]) -> Operation:
-    """oneDNN's convolution, with the weights laid out once, not at every call, and the sum and ReLU inside."""
-    # The operation must not refer to `step`, which would keep a second copy of the weights alive.
-    source, target, add, relu = step.source, step.target, step.add, step.relu
-    geometry = (step.padding, step.strides, [1] * len(step.strides), 1)
-    packed = _onednn._reorder_convolution_weight(weight, *geometry, list(shape))
-
-    def operation(slots: Slots) -> None:
-        if add is None:
-            slots[target] = _onednn._convolution_pointwise(
-                slots[source], packed, bias, *geometry, "relu" if relu else "none", [], None
-            )
-        else:
-            slots[target] = _onednn._convolution_pointwise_.binary(
-                slots[add],
-                slots[source],
-                packed,
-                bias,
-                *geometry,
-                "add",
-                1.0,
-                "relu" if relu else None,
-                [],
-                None,
-            )
-
-    return operation

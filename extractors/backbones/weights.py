@@ -1,20 +1,14 @@
 """Finding a backbone's weights file and its hash. Once it is on disk, this needs no torch and no network."""
 
-import contextlib
 import hashlib
-import json
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...artifacts.errors import InputError, require
-from .download import download, home, on_disk
+from .download import download, on_disk
+from .notes import recall, remember
 from .spec import BackboneSpec, HubFile, WebFile
 from .table import backbone_spec
-
-__all__ = ["Weights", "advice", "find_weights", "on_disk"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,11 @@ def find_weights(name: str, file: Path | None = None) -> Weights:
     return Weights(str(path), sha256)
 
 
+def is_pinned(spec: BackboneSpec, weights: Weights) -> bool:
+    """Whether these are the very weights that vidcap is tested with."""
+    return spec.source is not None and spec.source.sha256 == weights.sha256
+
+
 def advice(spec: BackboneSpec, source: HubFile | WebFile | None = None) -> str:
     """The sentence that ends every error about weights."""
     source = source or spec.source
@@ -59,7 +58,7 @@ def _timm_source(spec: BackboneSpec) -> HubFile | WebFile:
     from importlib.metadata import version
 
     key = f"timm {version('timm')} {spec.architecture}"
-    match _recall(key):
+    match recall(key):
         case {"repository": str(repository), "filenames": list(filenames)}:
             return HubFile(repository, tuple(filenames))
         case {"url": str(url), "sha256": str(sha256)}:
@@ -67,7 +66,7 @@ def _timm_source(spec: BackboneSpec) -> HubFile | WebFile:
     from .timm_models import published_source
 
     source = published_source(spec)
-    _remember(key, vars(source))
+    remember(key, vars(source))
     return source
 
 
@@ -77,7 +76,7 @@ def _sha256(path: Path) -> str:
         status = path.stat()
         stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         key = f"sha256 {path.resolve()}"
-        match _recall(key):
+        match recall(key):
             case {"stamp": known, "sha256": str(sha256)} if known == stamp:
                 return sha256
         with path.open("rb") as stream:
@@ -86,25 +85,5 @@ def _sha256(path: Path) -> str:
         raise InputError(f"cannot read the weights file {path}: {error.strerror}") from error
     # A small file hashes at once, and could be rewritten within one tick of the file system's clock.
     if status.st_size > 2**24:
-        _remember(key, {"stamp": stamp, "sha256": sha256})
+        remember(key, {"stamp": stamp, "sha256": sha256})
     return sha256
-
-
-def _note_path(key: str) -> Path:
-    return home() / "notes" / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
-
-
-def _recall(key: str) -> Any:
-    try:
-        return json.loads(_note_path(key).read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
-def _remember(key: str, note: dict[str, Any]) -> None:
-    path = _note_path(key)
-    with contextlib.suppress(OSError):  # a read-only home only makes reruns slower
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, suffix=".part", delete=False) as stream:
-            json.dump(note, stream)
-        Path(stream.name).replace(path)
