@@ -20,6 +20,7 @@ MARKER = "vidcap-cache.json"
 VARIANT_FILE = "variant.json"
 DAMAGED_SUFFIX = ".damaged"
 _CONTENT = re.compile(r"[0-9a-f]{32}")
+_ARTIFACT = re.compile(r"[0-9a-f]{32}\.h5")
 
 
 def names_in(folder: Path) -> list[str]:
@@ -100,7 +101,7 @@ class Cache:
 
     def contents(self, variant: Variant) -> set[str]:
         """The content hashes that have an artifact."""
-        return {name.removesuffix(".h5") for name in names_in(self.folder(variant)) if name.endswith(".h5")}
+        return {name[:-3] for name in names_in(self.folder(variant)) if _ARTIFACT.fullmatch(name)}
 
     def read_variant(self, key: str) -> Variant | None:
         """None if its description is missing or damaged; the next `add_variant` mends that."""
@@ -124,5 +125,7 @@ class Cache:
     def store(self, variant: Variant, content: str, record: Any, provenance: Mapping[str, Any]) -> None:
         path = self.path(variant, content)
         with self.writing(path.parent):
-            write_record(path, record, {"format": FORMAT, **variant.identity(), **provenance})
+            write_record(
+                path, record, {"format": FORMAT, **variant.identity(), "content": content, **provenance}
+            )
             path.with_name(path.name + DAMAGED_SUFFIX).unlink(missing_ok=True)

@@ -63,9 +63,8 @@ def _parse(line: bytes) -> tuple[int, str, str, Any] | None:
         return None
 
 
-def damaged_lines(path: Path) -> int:
-    """How many lines cannot be read, apart from a last one that a kill cut short."""
-    return sum(_parse(line) is None for line in path.read_bytes().split(b"\n")[:-1])
+def sound_lines(lines: list[bytes]) -> list[bytes]:
+    return [line for line in lines if _parse(line)]
 
 
 class Manifest:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..artifacts.cache import Cache
 from ..artifacts.captions import Captions, StoredCaptions
+from ..artifacts.damage import mark_repaired
 from ..artifacts.errors import InputError
 from ..parsing.captions import CaptionSet
 from ..parsing.ids import match_ids, stem
@@ -74,6 +75,7 @@ class CaptionIntake:
             _news(given.captions, self.stored.captions, self.stored.caption_orders),
             _news(given.splits, self.stored.splits, self.stored.split_orders),
         )
+        mark_repaired(self.stored.cache, self.stored.cache.captions)
         self._report(before)
 
     def _report(self, before: CaptionView) -> None:

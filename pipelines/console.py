@@ -31,6 +31,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def size(count: int) -> str:
+    """A number of bytes."""
+    unit, name = (1e9, "GB") if count >= 1e9 else (1e6, "MB") if count >= 1e6 else (1e3, "kB")
+    return f"{count / unit:,.1f} {name}"
+
+
 def _state(done: int, total: int, unit: str, seconds: float) -> str:
     if not done:
         return f"0/{total:,} {unit}"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 
 from ...artifacts.errors import VidcapError
+from ..console import note
 
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
 
@@ -43,7 +44,7 @@ def run(
     except (VidcapError, OSError) as error:
         if arguments.debug:
             raise
-        print(f"error: {error}", file=sys.stderr)
+        note(f"error: {error}")
         return UNUSABLE_INPUT
     except KeyboardInterrupt as stop:
         print("stopped: what was finished is kept", file=sys.stderr)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ...artifacts.cache import Cache
+from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import CacheError, require
 from ...artifacts.manifests import Manifest
 from ...parsing.captions import CaptionOptions, read_captions
@@ -163,6 +164,10 @@ def _work(
             with suppress(CacheError):
                 record()
             raise
+    if variants:
+        mark_repaired(cache, cache.manifests)
+    if parses:
+        mark_repaired(cache, cache.folder(parses.variant))
     summary.finished = True
     record()
     return summary

@@ -6,7 +6,9 @@ import os
 import stat
 from pathlib import Path
 
+from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
+from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
 from ...extractors.video.frame_names import frame_files
 
@@ -47,3 +49,17 @@ def content_hash(source: Source, of_path: str) -> str:
 
 def unreadable(error: OSError) -> str:
     return f"cannot be read: {error.strerror or error}"
+
+
+def require_unchanged(video: Video) -> None:
+    """Before drawing on a video's frames what was computed from them."""
+    try:
+        same = (
+            stamp(video.path) == video.stamp
+            or content_hash(video.source, path_hash(video.path)) == video.content
+        )
+    except OSError as error:
+        raise InputError(
+            f"{video.path} {unreadable(error)}. If it has moved, extract from its new place."
+        ) from error
+    require(same, f"{video.path} has changed since it was extracted. Extract it again.")

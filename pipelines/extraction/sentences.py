@@ -19,7 +19,8 @@ _BATCH_SENTENCES = 2000
 
 class ParsePlan:
     def __init__(self, cache: Cache, variant: Variant, captions: Iterable[str], shard: Shard) -> None:
-        self._cache, self._variant = cache, variant
+        self.variant = variant
+        cache.add_variant(variant)
         sentences = {tuple(words(caption)) for caption in set(captions)} - {()}
         new = sorted(
             each
@@ -33,7 +34,6 @@ class ParsePlan:
         )
 
     def run(self, runner: Runner, summary: Summary) -> None:
-        self._cache.add_variant(self._variant)
         with progress("Parsing", self._count, "sentences") as advance:
             for task, outcome in runner.run(self.waiting):
                 assert isinstance(task, ParseTask)

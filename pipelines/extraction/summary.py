@@ -25,7 +25,7 @@ class Summary:
         return self.videos - self.computed - self.reused - len(self.failed)
 
 
-def summary_lines(summary: Summary) -> list[str]:
+def summary_lines(summary: Summary, *, causes: bool = True) -> list[str]:
     counts = (
         f"{summary.computed:,} computed, {summary.reused:,} already stored, {len(summary.failed):,} failed"
     )
@@ -36,8 +36,10 @@ def summary_lines(summary: Summary) -> list[str]:
         lines.append(f"Features: {', '.join(summary.features)}")
     if summary.sentences_parsed:
         lines.append(f"Parsed {counted(summary.sentences_parsed, 'sentence')}.")
-    lines += cause_lines("Damaged, and the recovered frames used", summary.damaged)
-    return lines + cause_lines("Failed", summary.failed)
+    if causes:
+        lines += cause_lines("Damaged, and the recovered frames used", summary.damaged)
+        lines += cause_lines("Failed", summary.failed)
+    return lines
 
 
 def cause_lines(heading: str, causes: Mapping[str, str]) -> list[str]:

@@ -131,7 +131,7 @@ class VideoWork:
 
     def _store(self, variant: Variant, record: Any) -> None:
         self._beat()
-        provenance: dict[str, Any] = {"source": asdict(self._video.source), "content": self._content}
+        provenance: dict[str, Any] = {"source": asdict(self._video.source)}
         if self._decoded:
             timeline = self._decoded.timeline
             provenance |= {"decoder": self._decoded.decoder, "damage": self._decoded.damage}

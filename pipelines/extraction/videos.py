@@ -40,6 +40,8 @@ class VideoPlan:
         asked += self._settings.workers, self._settings.strict, metadata.version("vidcap")
         self._request = digest(repr(asked).encode())[:16]
         summary.videos = len(videos)
+        for variant in variants:
+            manifest.cache.add_variant(variant)
         self._add(videos)
 
     def _add(self, videos: Mapping[str, Video]) -> None:
@@ -90,8 +92,6 @@ class VideoPlan:
         return [task.video.path for task in self.waiting if isinstance(task, VideoTask)]
 
     def run(self, inventory: Inventory) -> None:
-        for variant in self._variants:
-            self._manifest.cache.add_variant(variant)
         changes: Counter[str] = Counter()
         with progress("Extracting", self._summary.pending, "videos") as advance:
             for task, outcome in self._runner.run(self.waiting):

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test accept lint wheel
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	sh scripts/install_spacy_model.sh $(BIN)/python
+	touch $@
+
+demo: install
+	$(BIN)/vidcap-demo
+
+# One thread a process: the tests run side by side, and start workers of their own.
+test: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+accept: install
+	$(BIN)/pytest -m accept --durations 10
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+wheel: install
+	sh scripts/check_wheel.sh $(BIN)/python

@@ -1,0 +1,137 @@
+"""`vidcap-cache`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from ...artifacts.cache import Cache
+from ..console import counted, printable, some
+from .common import SOME_FAILED, new_parser, run
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def _info(arguments: argparse.Namespace) -> int:
+    from ..upkeep.info import describe_cache, info_lines
+
+    about = describe_cache(Cache.open(arguments.cache))
+    _print([json.dumps(about, indent=1)] if arguments.json else info_lines(about))
+    return 0
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    from ..upkeep.verifying import verify
+
+    verdict = verify(Cache.open(arguments.cache))
+    found = counted(len(verdict.problems), "problem") if verdict.problems else "all is sound"
+    _print([*verdict.problems, f"Checked {counted(verdict.checked, 'artifact')}: {found}."])
+    return SOME_FAILED if verdict.problems else 0
+
+
+def _remove(arguments: argparse.Namespace) -> int:
+    from ..upkeep.removing import Removal
+
+    names = {
+        name: getattr(arguments, name) for name in ("videos", "features", "variants", "captions", "unused")
+    }
+    removal = Removal(Cache.open(arguments.cache), **names)
+    if not removal.lines:
+        print("Nothing to remove.")
+        return 0
+    _print(["This would go:", *(f"  {line}" for line in removal.lines)])
+    if arguments.yes or _confirmed():
+        removal.apply()
+        print("Removed.")
+    else:
+        print("Nothing was removed. Add --yes to go ahead.")
+    return 0
+
+
+def _confirmed() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print("Remove it? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _import(arguments: argparse.Namespace) -> int:
+    from ..upkeep.importing import import_features
+
+    done = import_features(Cache(arguments.cache), arguments.sources, arguments.name, arguments.key)
+    changed = f"{len(done.changed):,} changed" + (f" ({some(done.changed)})" if done.changed else "")
+    _print(
+        [f"Imported {counted(done.videos, 'video')} as {done.variant.label}: {done.new:,} new, {changed}."]
+    )
+    return 0
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from ...artifacts.manifests import Manifest
+    from ..inputs import Inputs, choose_features
+    from ..upkeep.exporting import export_features
+
+    cache = Cache.open(arguments.cache)
+    inputs = Inputs(Manifest(cache), choose_features(cache, arguments.features), None)
+    inputs.report_gaps()
+    [features] = inputs.features
+    export_features(features, arguments.to)
+    _print([f"Exported {features.name} of {counted(len(features), 'video')} to {arguments.to}."])
+    return 0
+
+
+def _show(arguments: argparse.Namespace) -> int:
+    from ..upkeep.viewing import show
+
+    show(Cache.open(arguments.cache), arguments.video, arguments.to, arguments.variant)
+    _print([str(arguments.to)])
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = new_parser("vidcap-cache", "Look into a cache, check it, trim it, and move features in and out.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: Callable[[argparse.Namespace], int], about: str) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        sub.set_defaults(action=action)
+        sub.add_argument("cache", metavar="CACHE")
+        sub.add_argument("--debug", action="store_true", default=argparse.SUPPRESS, help="show tracebacks")
+        return sub.add_argument
+
+    add = command("info", _info, "show the videos, captions and variants, and how the last extraction ended")
+    add("--json", action="store_true", help="for programs")
+
+    command("verify", _verify, "find damaged files, which the next extraction then repairs")
+
+    add = command("remove", _remove, "show what would go, with leftover temporary files, and then remove it")
+    several = {"nargs": "+", "action": "extend", "default": []}
+    add("--videos", metavar="ID", help="with their artifacts, but not their captions", **several)
+    add("--features", metavar="NAME", help="NAME or NAME@TAG", **several)
+    add("--variants", metavar="NAME", help="of any kind, as info lists them", **several)
+    add("--captions", metavar="ID", help="the captions and splits of these ids", **several)
+    add("--unused", action="store_true", help="artifacts of files that have since been replaced")
+    add("--yes", "-y", action="store_true", help="do not ask")
+
+    add = command("import", _import, "take in features that were made elsewhere")
+    add("sources", metavar="SOURCE", nargs="+", type=Path, help=".npy, .npz or HDF5, or a folder of them")
+    add("--name", required=True, help="what --features will call them")
+    add("--key", metavar="NAME", help="the array to take, where a video has several")
+
+    add = command("export", _export, "write features out, with each row's time")
+    add("--features", metavar="NAME", help="NAME or NAME@TAG; by default the cache's only ones")
+    add("--to", metavar="PATH", required=True, type=Path, help="a folder for <id>.npy, or FILE.h5")
+
+    add = command("show", _show, "draw a video's tracks and boxes, coloured by cluster")
+    add("video", metavar="VIDEO", help="its id")
+    add("--to", metavar="FILE", required=True, type=Path, help="a contact sheet (.png) or a clip (.mp4)")
+    add("--variant", metavar="clusters@TAG", default="clusters", help="where there are several")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run(_parser(), lambda arguments: arguments.action(arguments), argv)

@@ -1,0 +1,1 @@
+"""What `vidcap-cache` does: look into a cache, check it, trim it, and move features in and out."""

@@ -1,0 +1,40 @@
+"""Finding the tracks and clusters of one video, to have them drawn."""
+
+import shlex
+from pathlib import Path
+
+from ...artifacts.cache import Cache
+from ...artifacts.errors import InputError, require
+from ...artifacts.hdf5 import read_record
+from ...artifacts.manifests import Manifest
+from ...artifacts.records import Clusters, Tracks
+from ...artifacts.variants import choose
+from ...extractors.video.settings import DecodeSettings
+from ...parsing.ids import match_ids
+from ..console import some
+from ..extraction.content import require_unchanged
+from ..extraction.keys import section
+from ..showing import draw_video
+
+
+def show(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> None:
+    """`name` is a video's id, or its path."""
+    manifest = Manifest(cache)
+    if (video_id := match_ids([name], manifest.videos).get(name)) is None:
+        raise InputError(
+            f'the cache has no video "{name}". It has: {some(sorted(manifest.videos)) or "none"}.'
+        )
+    video = manifest.videos[video_id]
+    content = video.content or ""
+    variants = [
+        each
+        for each in cache.variants("clusters")
+        if content in cache.contents(each) & cache.contents(each.parent)
+    ]
+    command = shlex.join(["vidcap-extract", "--cache", str(cache.root), "--trajectories"])
+    require(bool(variants), f'"{video_id}" has no trajectories. Add them with `{command}`.')
+    variant = choose(variants, variant_name, "clusters")
+    require_unchanged(video)
+    tracks = read_record(cache.path(variant.parent, content), Tracks)
+    clusters = read_record(cache.path(variant, content), Clusters)
+    draw_video(video.source, DecodeSettings(**section(variant, "decode")), tracks, clusters, to)
