@@ -1,5 +1,6 @@
 """How torch computes while a model trains."""
 
+import ctypes
 import os
 import platform
 from collections.abc import Iterator
@@ -15,6 +16,14 @@ def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
     # On Arm, torch's fast bfloat16 products depend on how it was built, and the fallback is very slow.
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     return cpu_has_it and x86 and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse each step's buffers. It would return them, and fault every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**30)
+        mallopt(mmap_threshold, 2**25)  # the most it allows
 
 
 @contextmanager

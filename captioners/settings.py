@@ -8,7 +8,6 @@ from typing import Literal
 from ..artifacts.errors import require
 
 MAX_BEAM = 100
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """`caption`: a run's captions for raw videos, or for the videos of a cache."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..artifacts.errors import InputError, VideoError, require
 from ..artifacts.files import digest
-from ..captioners.settings import SPLITS, TrainSettings
+from ..captioners.settings import SearchSettings, TrainSettings
 from ..extractors.devices import worker_devices
+from ..parsing.splits import SPLITS
+from .arguments import PathLike, as_list
+from .config import ConfigSource, load_config
 from .console import note, progress
 from .corpus import Inputs, VideoData, matching_inputs
 from .runs import RunFolder
@@ -18,7 +20,6 @@ from .runs import RunFolder
 if TYPE_CHECKING:
     from .trained_model import TrainedModel
 
-PathLike = str | os.PathLike[str]
 _LONGEST_NAME_BYTES = 200
 
 
@@ -40,6 +41,7 @@ def caption(
     beam: int | None = None,
     explain: PathLike | None = None,
     weights: Mapping[str, PathLike] | None = None,
+    config: ConfigSource = None,
     device: str | None = None,
 ) -> Captioned:
     """Caption raw `videos` (files or folders), or those of a `cache`, or of one `split` of it.
@@ -48,7 +50,7 @@ def caption(
     `explain` is a folder for one HTML page a video. A video that cannot be read is listed in the
     result's `failures`; anything else raises `VidcapError`.
     """
-    paths = [videos] if isinstance(videos, str | os.PathLike) else list(videos)
+    paths = as_list(videos)
     require(bool(paths) or cache is not None, "name the videos to caption, or a cache with --cache.")
     require(not paths or cache is None, "name either videos or --cache, not both.")
     require(split in (None, *SPLITS), f"split must be train, val or test, not {split!r}.")
@@ -56,12 +58,12 @@ def caption(
         split is None or cache is not None, "--split chooses among a cache's videos, so it needs --cache."
     )
     (chosen_device,) = worker_devices(TrainSettings(device=device or "auto").device, 1)
-    folder = RunFolder(run)
+    folder, sections = RunFolder(run), load_config(config)
     description, tensors = folder.read()
     if not folder.finished:
         note(f"{run} is unfinished, so its best epoch so far is used.")
-    if beam is not None:
-        description = replace(description, search=replace(description.search, beam=beam))
+    search = sections.section("search", SearchSettings, defaults=asdict(description.search), beam=beam)
+    description = replace(description, search=search)
     pages = None if explain is None else Path(explain)
     require(
         pages is None or not pages.is_file(), f"{pages} is a file. --explain names a folder for the pages."
@@ -83,7 +85,7 @@ def caption(
 
     from .raw import Failure, describe
 
-    for video in describe(paths, description.recipe, weights=weights, device=device):
+    for video in describe(paths, description.recipe, weights=weights, device=device, config=config):
         if isinstance(video, Failure):
             result.failures[video.id] = video.cause
             continue

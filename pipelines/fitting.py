@@ -13,7 +13,7 @@ from ..captioners.epochs import Epoch, best_epoch, is_done
 from ..captioners.interface import Captioner
 from ..captioners.metrics import CiderD, score
 from ..captioners.models.table import model_spec
-from ..captioners.numerics import repeatable, trains_faster_in_bfloat16
+from ..captioners.numerics import keep_freed_memory, repeatable, trains_faster_in_bfloat16
 from ..captioners.search import search_videos
 from ..captioners.settings import SearchSettings, TrainSettings
 from ..captioners.trainer import DivergedError, Trainer
@@ -58,6 +58,7 @@ class Fitting:
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """Train and write the run. Returns what `metrics.json` holds, and the test videos' captions."""
         self._data.report()
+        keep_freed_memory()
         with repeatable(self._device):
             model, trainer = self.start()
             if folder.has_checkpoint:

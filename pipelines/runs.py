@@ -20,7 +20,9 @@ from ..captioners.epochs import Epoch
 from ..captioners.models.table import model_spec
 from ..captioners.settings import SearchSettings, Sizes, TrainSettings
 from ..parsing.vocabulary import Vocabulary
+from .arguments import PathLike
 from .config import from_mapping
+from .recipes import Recipe, recipe_calibrations, recipe_variants
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,7 +45,7 @@ class Description:
     search: SearchSettings
     sizes: Sizes
     vocabulary: Vocabulary
-    recipe: Any  # how its inputs were extracted
+    recipe: Recipe  # how its inputs were extracted
     data: str  # a hash of the captions, split and features
 
     def to_json(self) -> dict[str, Any]:
@@ -67,6 +69,9 @@ class Description:
         )
         if len(vocabulary) != sizes.vocabulary or not all(isinstance(word, str) for word in words):
             raise ValueError(f"{VOCABULARY} is not this model's")
+        # Read now, so that damage is reported as this file's.
+        recipe_variants(values["recipe"])
+        recipe_calibrations(values["recipe"])
         return cls(
             values["model"],
             from_mapping(model_spec(values["model"]).settings_class, sections["model"]),
@@ -90,6 +95,8 @@ class Description:
             for name, value in values.items()
             if name not in free and value != before[section][name]
         ]
+        if recipe_variants(self.recipe) != recipe_variants(other.recipe):
+            return [*changes, "other features were used"]
         if not changes and (self.data, self.sizes) != (other.data, other.sizes):
             return ["the captions, split or features were different"]
         return changes
@@ -98,7 +105,7 @@ class Description:
 class RunFolder:
     """Only the files named above are ever touched, so a log may lie beside them."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
 
     @property

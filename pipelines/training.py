@@ -1,6 +1,5 @@
 """`train`: from a cache to a run folder."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from ..captioners.models.table import model_spec
 from ..captioners.settings import SearchSettings, TrainSettings
 from ..extractors.devices import worker_devices
+from .arguments import PathLike
 from .config import ConfigSource, load_config
 from .corpus import open_corpus
 from .runs import RunFolder
@@ -26,10 +26,10 @@ class Trained:
 
 
 def train(
-    cache: str | os.PathLike[str],
+    cache: PathLike,
     *,
     model: str = "tdconved",
-    out: str | os.PathLike[str],
+    out: PathLike,
     features: str | Sequence[str] | None = None,
     epochs: int | None = None,
     seed: int | None = None,
@@ -54,9 +54,8 @@ def train(
     (chosen_device,) = worker_devices(settings.device, 1)
     folder = RunFolder(out)
     folder.check_free(overwrite)
-    names = [features] if isinstance(features, str) else features
     corpus = open_corpus(
-        cache, names or None, trajectories=spec.trajectories, transitions=spec.transitions, tdd=tdd
+        cache, features, trajectories=spec.trajectories, transitions=spec.transitions, tdd=tdd
     )
 
     # Only now, so that a mistake above is reported without the seconds that torch takes to load.

@@ -12,9 +12,10 @@ from ..artifacts.errors import InputError
 from ..artifacts.files import digest
 from ..captioners.examples import Examples
 from ..captioners.loader import VideoLoader, choose_rows
-from ..captioners.settings import SPLITS, Sizes, TrainSettings
+from ..captioners.settings import Sizes, TrainSettings
 from ..captioners.standardizer import Standardizer
 from ..captioners.texts import choose_vocabulary, sentences_of
+from ..parsing.splits import SPLITS
 from .console import counted, note, progress
 from .corpus import Corpus
 

@@ -39,7 +39,7 @@ def _find(name: str) -> type[Any]:
 _TDCONVED = ("tdconved.TdConvEd", "tdconved_settings.TdConvEdSettings")
 _TSA = ("tsa_ed.TsaEd", "tsa_settings.TsaSettings")
 _TSA_TRAINING = {
-    "learning_rate": 1e-4,
+    "learning_rate": 1e-3,
     "batch_size": 30,
     "clipping": "value",
     "clip_at": 10.0,

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from ...artifacts.errors import require
-from ...captioners.settings import SPLITS
+from ...parsing.splits import SPLITS
 from ..console import counted, note, printable
 from .common import SOME_FAILED, new_parser, run
 
@@ -34,6 +34,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=FILE",
         help="a backbone's weights, where they cannot be downloaded",
     )
+    add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
     return parser
 
@@ -51,6 +52,7 @@ def _caption(arguments: argparse.Namespace) -> int:
         beam=arguments.beam,
         explain=arguments.explain,
         weights=dict(pair.split("=", 1) for pair in arguments.weights) or None,
+        config=arguments.config,
         device=arguments.device,
     )
     if arguments.json:
