@@ -24,45 +24,54 @@ def without_extension(id_: str) -> str:
     return _EXTENSION.sub("", id_) if "." in id_ else id_
 
 
-def _stem(id_: str) -> str:
-    return without_extension(id_).rpartition("/")[2]
+def stem(id_: str) -> str:
+    """What all spellings of one video's id share: the name without folder or video extension."""
+    name = plain_id(id_).rpartition("/")[2]
+    while (shorter := without_extension(name)) != name:  # features are often saved as `a.avi.npy`
+        name = shorter
+    return name
 
 
 def _nested(one: str, other: str) -> bool:
     """Whether one path is the end of the other, extensions apart."""
-    one, other = f"/{without_extension(one)}", f"/{without_extension(other)}"
+    one, other = (f"/{path.rpartition('/')[0]}/{stem(path)}".replace("//", "/") for path in (one, other))
     return one.endswith(other) or other.endswith(one)
 
 
-def match_ids(caption_ids: Iterable[str], video_ids: Iterable[str]) -> dict[str, str]:
+def match_ids(caption_ids: Iterable[str], video_ids: Iterable[str], *, strict: bool = True) -> dict[str, str]:
     """The video of each caption id that has one: by id, with or without extension, else by stem.
 
-    Raises `InputError` for an id that fits several videos equally well.
+    An id that fits several videos equally well raises `InputError`, or without `strict` is left out.
     """
     videos = {id_: plain_id(id_) for id_ in video_ids}
     captions = {id_: plain_id(id_) for id_ in caption_ids}
     by_id, by_stem, namesakes = defaultdict(list), defaultdict(list), defaultdict(list)
     for id_, plain in videos.items():
         by_id[plain].append(id_)
-        by_stem[_stem(plain)].append(id_)
+        by_stem[stem(plain)].append(id_)
     for plain in captions.values():
-        namesakes[_stem(plain)].append(plain)
+        namesakes[stem(plain)].append(plain)
 
     matches, by_stem_alone = {}, defaultdict(list)
     for id_, plain in captions.items():
         found = [id_] if id_ in videos else by_id.get(plain) or by_id.get(without_extension(plain))
-        if not found and (stemmed := by_stem.get(_stem(plain))):
-            found = _closest(plain, {video: videos[video] for video in stemmed}, namesakes[_stem(plain)])
+        if not found and (stemmed := by_stem.get(stem(plain))):
+            found = _closest(plain, {video: videos[video] for video in stemmed}, namesakes[stem(plain)])
             if len(found) == 1:
-                by_stem_alone[found[0]].append(plain)
+                by_stem_alone[found[0]].append(id_)
         if found and len(found) > 1:
+            if not strict:
+                continue
             listed = ", ".join(f'"{video}"' for video in sorted(found)[:5])
             raise InputError(f'the id "{id_}" fits {len(found)} videos: {listed}. Write the full id.')
         if found:
             matches[id_] = found[0]
     for video, (first, *others) in by_stem_alone.items():
-        if rival := next((other for other in others if not _nested(first, other)), None):
-            raise InputError(f'the ids "{first}" and "{rival}" both fit the video "{video}". Keep one.')
+        if rival := next((other for other in others if not _nested(captions[first], captions[other])), None):
+            if strict:
+                raise InputError(f'the ids "{first}" and "{rival}" both fit the video "{video}". Keep one.')
+            for id_ in (first, *others):
+                del matches[id_]
     return matches
 
 

@@ -19,7 +19,8 @@ _CAPTION_NAMES = (
     *("description", "descriptions", "desc", "prediction", "predictions", "pred", "hypothesis"),
     *("reference", "references", "raw", "text", "texts"),
 )
-_SPLIT_NAMES = ("split", "subset", "partition", "set")
+_SPLIT_NAMES = ("split", "splits", "datasplit", "subset", "partition", "set")
+COLUMN_OPTIONS = ("id_column", "caption_column", "split_column")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,13 @@ class Columns:
     id: int | None
     captions: tuple[int, ...]
     split: int | None
-    rivals: tuple[int, ...]  # others that might have held the captions
+    other_ids: tuple[int, ...] = ()  # columns that might have been chosen instead
+    other_captions: tuple[int, ...] = ()
+    options: frozenset[str] = frozenset()  # those whose column is here
+
+    def lists_splits(self, names: Sequence[str]) -> bool:
+        """Whether there are ids and splits, and nothing that could be captions under another name."""
+        return self.split is not None and sum(map(bool, names)) == 2 + len(self.other_ids)
 
 
 @lru_cache(maxsize=1024)
@@ -54,14 +61,18 @@ def is_column_name(name: str) -> bool:
 
 def find_columns(names: Sequence[str], options: CaptionOptions) -> Columns:
     """An option holds where its column exists, so that one command can read files of several layouts."""
+    return _find(tuple(names), options.id_column, options.caption_column, options.split_column)
+
+
+@lru_cache(maxsize=64)  # JSON records repeat their keys
+def _find(names: tuple[str, ...], *options: str | None) -> Columns:
     plain = [plain_name(name) for name in names]
 
     def chosen(option: str | None) -> list[int]:
-        if option is None:
+        if not option:
             return []
-        if option in names:
-            return [names.index(option)]
-        found = [index for index, name in enumerate(plain) if name and name == plain_name(option)]
+        found = [index for index, name in enumerate(names) if name == option]
+        found = found or [index for index, name in enumerate(plain) if name and name == plain_name(option)]
         if not found and option.isdecimal() and 0 < int(option) <= len(names):
             return [int(option) - 1]
         return found
@@ -69,17 +80,33 @@ def find_columns(names: Sequence[str], options: CaptionOptions) -> Columns:
     def usual(wanted: Sequence[str], taken: list[int]) -> list[int]:
         return [i for name in wanted for i, own in enumerate(plain) if own == name and i not in taken]
 
-    ids, captions, splits = map(chosen, (options.id_column, options.caption_column, options.split_column))
+    ids, captions, splits = asked = [chosen(option) for option in options]
+    used = frozenset(name for name, found in zip(COLUMN_OPTIONS, asked, strict=True) if found)
     ids = ids or usual(_ID_NAMES, captions + splits)
     splits = splits or usual(_SPLIT_NAMES, ids[:1] + captions)
-    rivals = []
+    others = []
     if not captions:
         unnumbered = [name.rstrip("0123456789") for name in plain]  # caption_1, caption_2, …
         free = [index for index in range(len(names)) if index not in ids[:1] + splits[:1]]
-        groups = [[i for i in free if unnumbered[i] == name] for name in _CAPTION_NAMES]
+        groups = [[index for index in free if unnumbered[index] == name] for name in _CAPTION_NAMES]
         captions, *others = [group for group in groups if group] or [[]]
-        rivals = [index for group in others for index in group]
-    return Columns(next(iter(ids), None), tuple(captions), next(iter(splits), None), tuple(rivals))
+    rivals = tuple(index for group in others for index in group)
+    return Columns(
+        next(iter(ids), None), tuple(captions), next(iter(splits), None), tuple(ids[1:]), rivals, used
+    )
+
+
+def choice_note(names: Sequence[str], columns: Columns, *, ids: bool) -> list[str]:
+    """Say which column was taken, where another has a usual name too."""
+    choices = [("caption", columns.captions, columns.other_captions)]
+    if ids and columns.id is not None:
+        choices.append(("id", (columns.id,), columns.other_ids))
+    return [
+        f"{kind}s are from {some(names[i] for i in taken)}, not {some(names[i] for i in others)}. "
+        f"To change that, pass --{kind}-column."
+        for kind, taken, others in choices
+        if others
+    ]
 
 
 def missing_column(kind: str, names: Sequence[str], options: CaptionOptions) -> str:

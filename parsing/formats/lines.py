@@ -1,0 +1,99 @@
+"""Lines of `id caption`, and lists of ids."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from ...artifacts.errors import InputError
+from ..ids import without_extension
+from ..text import error_at
+from ..wording import quoted
+from .columns import CaptionOptions, find_columns, is_column_name
+from .contents import Contents
+
+_SAMPLE_LINES = 200
+_FIRST_WORDS = frozenset("a an the two three some someone there man woman people".split())  # noqa: SIM905
+_TIMES = re.compile(r"[\d.]+ [\d.]+##")  # Charades-STA puts them before each sentence
+_QUOTED_ID = re.compile(r'"([^"]+)"\s*(.*)')
+
+
+@dataclass
+class Lines:
+    text: str
+    path: Path
+    options: CaptionOptions
+    ids_only: bool
+    used_options: set[str] = field(default_factory=set)
+
+    def numbered(self) -> Iterator[tuple[int, str]]:
+        """The stripped lines, less blank ones and comments."""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if (line := line.strip()) and line[0] != "#":
+                yield number, line
+
+    def error(self, line: int, cause: str) -> InputError:
+        return error_at(self.path, line, cause)
+
+    def body(self, found: Contents) -> tuple[list[str], Iterator[tuple[int, str]]]:
+        """A sample of the lines below any title and header, and all of those lines."""
+        top = list(islice(self.numbered(), _SAMPLE_LINES))
+        start = 0
+        for index, (_, line) in enumerate(top[:10]):
+            if all(map(is_column_name, line.split())) or is_column_name(line):
+                self.used_options |= find_columns(line.split(), self.options).options
+                start = index + 1
+                break
+        else:
+            # Otherwise only a blank line below it, and ids of another shape, mark a title.
+            numbered = [bool(re.search(r"\d", line.split()[0])) for _, line in top]
+            first = numbered.index(True) if True in numbered[:6] else 0
+            if first and all(numbered[first:]) and top[first][0] > top[first - 1][0] + 1:
+                found.skipped["taken for a title"] += [number for number, _ in top[:first]]
+                start = first
+        return [line for _, line in top[start:]], islice(self.numbered(), start, None)
+
+
+def read_id_list(lines: Lines) -> Contents | None:
+    found = Contents(lines.path)
+    sample, body = lines.body(found)
+    spaced = [line.split() for line in sample if without_extension(line) == line and len(line.split()) > 1]
+    if lines.ids_only:  # names may hold spaces; a caption follows an id that has a digit or recurs
+        firsts = [words[0] for words in spaced if len(words) > 3]
+        recur = len(set(firsts)) > 1 and 2 * len(set(firsts)) <= len(firsts)
+        if 2 * len(firsts) > len(sample) and (recur or all(re.search(r"\d", word) for word in firsts)):
+            return None
+    elif spaced:
+        return None
+    found.is_list = True
+    for _, line in body:
+        if not lines.ids_only and without_extension(line) == line and len(line.split()) > 1:
+            return None
+        found.name(line.rstrip(",;").strip('"'))
+    return found
+
+
+def read_lines(lines: Lines) -> Contents:
+    found = Contents(lines.path)
+    sample, body = lines.body(found)
+    first_line = next((number for number, line in lines.numbered() if line == sample[0]), 1)
+    words = [line.split() for line in sample]
+    if 2 * sum(row[0].lower() in _FIRST_WORDS for row in words) > len(words) > 2:
+        raise lines.error(
+            first_line, f"each line must start with a video's id, but {quoted(sample[0])} does not."
+        )
+    numbers = [row[1] for row in words if len(row) > 2 and re.fullmatch(r"[\d.:]+", row[1])]
+    if len(numbers) == len(words) > 5 and not _TIMES.search(sample[0]) and not lines.ids_only:
+        cure = "Remove it, or separate the columns by tabs and name them in a header."
+        raise lines.error(first_line, f"a number stands between every id and its caption. {cure}")
+    for _, line in body:
+        if line[0] == '"' and (match := _QUOTED_ID.fullmatch(line)):
+            id_, caption = match.groups()
+        else:
+            id_, *rest = line.split(None, 1)
+            caption = rest[0] if rest else ""
+        if "##" in caption and (times := _TIMES.match(caption)):
+            caption = caption[times.end() :]
+        found.add(id_.removesuffix(":") or id_, caption)
+    return found

@@ -1,0 +1,51 @@
+"""The table of readers. Each returns None for a document that is not in its layout; the first wins."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..text import error_at
+from .charades import read_charades
+from .coco import read_coco
+from .columns import CaptionOptions
+from .contents import Contents
+from .documents import open_documents
+from .json_file import JsonFile
+from .lines import Lines, read_id_list, read_lines
+from .mapping import read_columns, read_mapping, read_mapping_lines, read_split_mapping
+from .msrvtt import read_msrvtt
+from .msvd import read_msvd_corpus, read_youtube_mapping
+from .plain_table import read_table
+from .records import read_records
+from .table import Table
+
+READERS: tuple[tuple[type, Callable[[Any], Contents | None]], ...] = (
+    (JsonFile, read_msrvtt),
+    (JsonFile, read_coco),
+    (JsonFile, read_split_mapping),
+    (JsonFile, read_columns),
+    (JsonFile, read_mapping_lines),
+    (JsonFile, read_records),
+    (JsonFile, read_mapping),
+    (Table, read_msvd_corpus),
+    (Table, read_charades),
+    (Table, read_youtube_mapping),
+    (Table, read_table),
+    (Lines, read_youtube_mapping),
+    (Lines, read_id_list),
+    (Lines, read_lines),
+)
+
+
+def read_file(
+    path: Path, options: CaptionOptions, notes: list[str], used_options: set[str], *, ids_only: bool = False
+) -> Iterator[Contents]:
+    """What the file holds: once, or for each sheet. With `ids_only`, it need have no captions."""
+    for document in open_documents(path, options, ids_only, notes):
+        tries = (reader(document) for kind, reader in READERS if isinstance(document, kind))
+        found = next(filter(None, tries), None)
+        if found is None or not (found.captions or found.aliases):
+            reasons = [reason for reason, lines in (found.skipped if found else {}).items() if lines]
+            raise error_at(path, None, "names no video" + "".join(f", only rows {r}" for r in reasons) + ".")
+        used_options |= document.used_options
+        yield found
