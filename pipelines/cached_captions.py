@@ -10,8 +10,9 @@ from ..artifacts.captions import Captions, StoredCaptions
 from ..artifacts.damage import mark_repaired
 from ..artifacts.errors import InputError
 from ..parsing.captions import CaptionSet
-from ..parsing.ids import match_ids, stem
+from ..parsing.ids import match_ids
 from .console import counted, note, some
+from .matching import match_where_clear, stem
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def view(stored: Captions, video_ids: Collection[str], *, strict: bool) -> Capti
 def _latest(
     values: Mapping[str, Any], orders: Mapping[str, int], video_ids: Collection[str], strict: bool
 ) -> dict[str, list[Any]]:
-    videos, spellings = match_ids(values, video_ids, strict=strict), defaultdict(list)
+    videos, spellings = (match_ids if strict else match_where_clear)(values, video_ids), defaultdict(list)
     for id_ in values:
         spellings[videos.get(id_, id_)].append(id_)
     latest = {video_id: max(orders[id_] for id_ in ids) for video_id, ids in spellings.items()}
