@@ -165,7 +165,8 @@ def _seconds(where: str, name: str, text: str, commas: bool) -> float | None:
     if _GROUPED.fullmatch(text) and ("," in text) != commas:
         whole, part = text[:-4], text[-3:]
         raise InputError(
-            f"{where}: the {name} {text!r} could mean {whole}.{part}0 or {whole}{part} seconds. Write one of those."
+            f"{where}: the {name} {text!r} could mean {whole}.{part}0 or {whole}{part} seconds. "
+            "Write one of those."
         )
     if _THOUSANDS.fullmatch(text):
         text = text.replace(",", "")

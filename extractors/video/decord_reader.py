@@ -48,7 +48,7 @@ class DecordReader:
         offset, starts = _MAGIC.get(packets.container, (0, ()))
         with Path(source.path).open("rb") as file:
             if not file.read(8).startswith(starts, offset):
-                raise _refusal(f"it loses frames in {packets.container} files like this one")
+                raise _refusal(f"it cannot be trusted with {packets.container} files like this one")
         if packets.damage:
             raise _refusal(packets.damage)
         if settings.tone_map and packets.first_frame.color_trc in HDR_TRANSFERS:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
+from av.error import FFmpegError
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
@@ -47,7 +48,7 @@ def open_video(path: str) -> Generator[tuple[InputContainer, VideoStream]]:
             container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
             **_TAG_OPTIONS,
         )
-    except (av.FFmpegError, UnicodeError) as error:
+    except (FFmpegError, UnicodeError) as error:
         raise VideoError(_why_unreadable(head)) from error
     with container:
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
@@ -75,7 +76,7 @@ def read_packets(container: InputContainer, errors: list[str]) -> Iterator[Packe
         for packet in container.demux():
             if packet.size:
                 yield packet
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         errors.append(str(error.strerror))
     except IndexError:
         # PyAV trips, as it finishes, over a stream that first appeared in the middle of the file.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import FFmpegError
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -137,7 +138,7 @@ def _scan(
         if seek_to is not None:
             try:
                 container.seek(seek_to, stream=stream)
-            except av.FFmpegError as error:
+            except FFmpegError as error:
                 raise VideoError("its index cannot be used") from error
 
         errors: list[str] = []
@@ -212,7 +213,7 @@ def _scan(
 def _first_of(stream: VideoStream, packet: "Packet | None") -> av.VideoFrame | None:
     try:
         return next(iter(stream.codec_context.decode(packet)), None)
-    except av.FFmpegError:
+    except FFmpegError:
         return None
 
 

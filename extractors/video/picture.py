@@ -7,6 +7,7 @@ from typing import Any, cast
 import av
 import cv2
 import numpy as np
+from av.error import FFmpegError
 from av.video.reformatter import ColorPrimaries, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
@@ -100,7 +101,7 @@ class Painter:
                 interpolation=method,
                 threads=1,
             ).to_ndarray()
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             raise VideoError(
                 f"its colours ({frame.format.name}, matrix {frame.colorspace}) cannot be converted to RGB"
             ) from error

@@ -6,6 +6,7 @@ from itertools import chain
 
 import av
 import numpy as np
+from av.error import FFmpegError
 
 from ...artifacts.errors import VideoError
 from ...artifacts.stages import Frame, Source
@@ -65,7 +66,7 @@ class PyavReader:
             for number, packet in chain(numbered_packets(container, stream, packets), [flush]):
                 try:
                     frames = stream.codec_context.decode(packet)
-                except av.FFmpegError:
+                except FFmpegError:
                     broken.add(number)
                     continue
                 for frame in frames:

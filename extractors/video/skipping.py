@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import av
 import numpy as np
+from av.error import FFmpegError
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ def decode_wanted(
                         raise CannotSkip
                     done += 1
                     yield frame
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise CannotSkip from error
     if done < len(wanted):
         raise CannotSkip

@@ -38,7 +38,8 @@ def one_clock(pts: Seconds, dts: Seconds, step: float, *, may_jump: bool) -> Sec
     step = usual_step(dts[known], step)
     breaks = steps < 0
     if may_jump:
-        breaks |= steps > max(_JUMP_SECONDS, 10 * step)
+        # Here FFmpeg guesses most stamps, and is sometimes a frame or two out: joining at those would drift.
+        breaks = (steps < -5 * step) | (steps > max(_JUMP_SECONDS, 10 * step))
     edges = [0, *known[1:][breaks], len(shown)]
     end = None
     for first, stop in pairwise(edges):
@@ -57,7 +58,7 @@ def rising(times: Seconds, step: float) -> Seconds:
 
 def _filled(stamps: Seconds, step: float) -> Seconds:
     """A copy with each NaN interpolated between its neighbours, or counted on from the nearest."""
-    steady = np.arange(len(stamps)) * step
+    steady = np.arange(len(stamps), dtype=np.float64) * step
     missing = np.isnan(stamps)
     if missing.all():
         return steady

@@ -31,11 +31,11 @@ def write_video(path, frames, *, fps=25, times=None, codec="libx264", options=No
             stream.codec_context.time_base = Fraction(1, 1000)
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
                 if prepare:
                     prepare(stream)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-            frame = frame.reformat(format=stream.pix_fmt or "yuv420p", threads=1)
+            frame = frame.reformat(format=stream.codec_context.pix_fmt or "yuv420p", threads=1)
             frame.pts = index if times is None else round(times[index] * 1000)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

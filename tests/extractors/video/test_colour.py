@@ -34,8 +34,9 @@ def write_chart(path, signal, matrix, *, bits=8, full=False, transfer=None, tagg
         rows[:, : plane.width] = np.repeat(values.round().clip(0, top), plane.width // len(signal))
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=25, options={"qp": "1", "preset": "ultrafast"})
-        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
-        for target in (frame, stream.codec_context) if tagged else ():
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, frame.format.name
+        for target in (frame, encoder) if tagged else ():
             target.colorspace, target.color_range = tag, 2 if full else 1
             if transfer:
                 target.color_trc, target.color_primaries = transfer, 9

@@ -52,14 +52,19 @@ def test_a_download_that_ends_in_zeros(name, tmp_path):
     assert 10 < stage.timeline.frame_count < 140 and stage.kept[0] == 0
 
 
-def test_a_frame_that_cannot_be_decoded_is_left_out(tmp_path):
+def test_a_frame_that_cannot_be_decoded_is_left_out(tmp_path, decoder):
     def garble(number, packet):
         if number == 20:
             packet.update(b"\xff" * packet.size)
         return packet
 
     source = write_numbered(tmp_path / "source.mp4", 40, options={"g": "1"})
-    stage = collect(copy_packets(source, tmp_path / "garbled.mp4", garble), keep=read_index)
+    path = copy_packets(source, tmp_path / "garbled.mp4", garble)
+    if decoder == "decord":
+        with pytest.raises(VideoError, match="decord cannot read it correctly"):
+            collect(path, decoder=decoder)
+        return
+    stage = collect(path, keep=read_index)
     assert stage.kept == [*range(20), *range(21, 40)]
     assert stage.timeline.times_seconds[20] == pytest.approx(21 / 25)
     assert stage.decoded.damage == "1 of its frames is corrupt"

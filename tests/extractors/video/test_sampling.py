@@ -11,6 +11,7 @@ from vidcap.artifacts.errors import InputError
 from vidcap.artifacts.stages import Timeline
 from vidcap.extractors import read_frames
 from vidcap.extractors.video.settings import DecodeSettings, Sampling
+from vidcap.extractors.video.timing import one_clock
 
 # Ten seconds: 4 at 50 frames a second, 4 at 1, then 2 at 25.
 VARIABLE = [*(np.arange(200) / 50), 4, 5, 6, 7, *(8 + np.arange(50) / 25)]
@@ -35,6 +36,11 @@ def test_ten_seconds_give_20_rows_at_2_fps(tmp_path, rate, suffix):
 def test_a_restarted_clock_runs_on():
     times = collect(ODD_VIDEOS / "clock_restart.ts", choose=lambda timeline: []).timeline.times_seconds
     np.testing.assert_allclose(np.diff(times), times[1], atol=1e-6)
+
+
+def test_a_wrongly_guessed_stamp_does_not_shift_later_frames():
+    stamps = np.array([0, 1, 2, 3, 2, 5, 6, 7]) / 25
+    np.testing.assert_allclose(one_clock(stamps, stamps, 1 / 25, may_jump=True)[5:], stamps[5:])
 
 
 @given(count=st.integers(1, 400), rows=st.integers(1, 60))
