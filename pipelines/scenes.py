@@ -14,6 +14,7 @@ from ..artifacts.stages import Frame
 
 WIDTH, HEIGHT, FRAMES, FPS = 256, 192, 25, 12
 RADIUS = 35  # pixels from a thing's centre to its furthest point
+_MARGIN = RADIUS + 2  # leaves room for a soft edge, and a shift by part of a pixel
 
 COLOURS = {
     "red": (225, 40, 40),
@@ -60,17 +61,21 @@ class Scene:
         random = np.random.default_rng(self.seed)
         colour, across, down = GROUNDS[self.ground]
         ground = np.array(colour, np.float32) * (1 + 0.07 * _grain(random, WIDTH, HEIGHT, across, down))
+        ground = ground.clip(0, 255).astype(np.uint8)
         sprites = [_sprite(random, thing) for thing in self.things]
         for index in range(FRAMES):
-            frame = ground
+            frame = ground.copy()
             for thing, sprite in zip(self.things, sprites, strict=True):
-                shift = np.column_stack([np.eye(2), thing.centres[index] - len(sprite) // 2])
-                placed = cv2.warpAffine(sprite, shift, (WIDTH, HEIGHT))
-                frame = frame * (1 - placed[..., 3:]) + placed[..., :3]
-            yield frame.clip(0, 255).round().astype(np.uint8)
+                side = len(sprite)
+                fraction, corner = np.modf(thing.centres[index] - side // 2)
+                placed = cv2.warpAffine(sprite, np.column_stack([np.eye(2), fraction]), (side, side))
+                x, y = corner.astype(int)
+                under = frame[y : y + side, x : x + side]
+                under[:] = (under * (1 - placed[..., 3:]) + placed[..., :3]).clip(0, 255).round()
+            yield frame
 
     def write(self, path: Path) -> None:
-        codec, options = ("libx264", {"crf": "16", "preset": "veryfast"})
+        codec, options = ("libx264", {"crf": "16", "preset": "superfast"})
         if codec not in av.codecs_available:  # as in a build of FFmpeg without GPL parts
             codec, options = "mpeg4", {"b": "1M"}
         with av.open(f"file:{path}", "w", format="mp4") as container:
@@ -88,8 +93,8 @@ def random_scene(
     moving: Sequence[tuple[str, str]],
     still: Sequence[tuple[str, str]] = (),
 ) -> Scene:
-    """Up to four things, each a colour and a shape. They move in straight lines, and never touch."""
-    low, high = np.array([RADIUS, RADIUS]), np.array([WIDTH - RADIUS, HEIGHT - RADIUS])
+    """Up to three things, each a colour and a shape. They move in straight lines, and never touch."""
+    low, high = _MARGIN, np.array([WIDTH, HEIGHT]) - _MARGIN - 1
     looks = [*moving, *still]
     while True:
         starts = random.uniform(low, high, (len(looks), 2))
@@ -103,7 +108,9 @@ def random_scene(
             return Scene(ground, things, int(random.integers(2**32)))
 
 
-def _grain(random: np.random.Generator, width: int, height: int, across: int, down: int) -> NDArray[np.float32]:
+def _grain(
+    random: np.random.Generator, width: int, height: int, across: int, down: int
+) -> NDArray[np.float32]:
     """Smooth noise with a spread of about 1: (height, width, 1)."""
     coarse = random.standard_normal((height // down + 1, width // across + 1), np.float32)
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC).astype(np.float32)[..., None]
@@ -111,7 +118,7 @@ def _grain(random: np.random.Generator, width: int, height: int, across: int, do
 
 def _sprite(random: np.random.Generator, thing: Thing) -> NDArray[np.float32]:
     """RGB times opacity, then opacity. It is mottled, since no point can be tracked on a flat colour."""
-    side, bits = 2 * RADIUS + 5, 4
+    side, bits = 2 * _MARGIN + 1, 4
     mask = np.zeros((side, side), np.uint8)
     corners = ((SHAPES[thing.shape] * RADIUS + side // 2) * 2**bits).round().astype(np.int32)
     cv2.fillPoly(mask, [corners], (255,), cv2.LINE_AA, bits)

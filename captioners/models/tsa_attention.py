@@ -20,50 +20,79 @@ class Embedded(NamedTuple):
     keys: Tensor  # (candidates, attention width): W_v V in eq. 3
 
 
+class Shares(NamedTuple):
+    """The attention of several hypotheses, one after another."""
+
+    rows: Tensor  # of the table of candidates
+    log_weights: Tensor  # on each of those rows
+    counts: Tensor  # (hypotheses,): how many rows each has
+
+
+class Normalizer(nn.Module):
+    """Brings descriptors to one scale, which merges' maxima would exceed, and removes what all share."""
+
+    mean: Tensor
+    count: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("count", torch.zeros((), dtype=torch.long))
+
+    def forward(self, features: Tensor, *, learn: bool) -> Tensor:
+        """features: (candidates, channels). With `learn`, they join the mean of all seen so far."""
+        features = F.layer_norm(features, features.shape[1:], eps=1e-12)
+        if learn:
+            self.count += len(features)
+            self.mean += (features.mean(0) - self.mean) * (len(features) / self.count)
+        # Each row's mean square is 1, so this is the variance that centring leaves.
+        return (features - self.mean) / (1 - self.mean.square().mean()).clamp(min=0.01).sqrt()
+
+
 class Attention(nn.Module):
     def __init__(self, settings: TsaSettings, channels: int) -> None:
         super().__init__()
-        self.normalize = settings.normalize_candidates
+        self.normalize = Normalizer(channels) if settings.normalize_candidates else None
         self.value = nn.Linear(channels, settings.embedding_width)
         self.key = nn.Linear(settings.embedding_width, settings.attention_width, bias=False)
         self.query = nn.Linear(settings.lstm_width, settings.attention_width, bias=False)
         self.score = nn.Linear(settings.attention_width, 1, bias=False)
 
-    def embed(self, descriptors: NDArray[np.float32]) -> Embedded:
+    def embed(self, descriptors: NDArray[np.float32], *, merged: bool = False) -> Embedded:
         """descriptors: (candidates, channels), of clusters or of merges."""
         features = torch.from_numpy(descriptors).to(self.value.weight)
         if self.normalize:
-            features = F.layer_norm(features, features.shape[1:], eps=1e-12)
+            features = self.normalize(features, learn=self.training and not merged)
         values = self.value(features)
         return Embedded(values.to(features.dtype), self.key(values))
 
     def forward(
         self, table: Embedded, rows: Sequence[NDArray[np.int64]], hidden: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Shares, list[int]]:
         """Hypothesis h, with state `hidden[h]`, attends to the table's `rows[h]`. Nothing is padded.
 
-        Returns the contexts, (hypotheses, embedding width), and the weights, (hypotheses, most rows).
+        Returns the contexts, (hypotheses, embedding width), the weights, and where each one's is greatest.
         """
         counts = np.array([len(each) for each in rows])
         starts = counts.cumsum() - counts
         owners = np.repeat(np.arange(len(rows)), counts)
         flat = np.stack([np.concatenate(rows), owners, np.arange(len(owners)) - starts[owners]])
         row, owner, slot = torch.from_numpy(flat).to(hidden.device)
+        offsets, lengths = torch.from_numpy(np.stack([starts, counts])).to(hidden.device)
         mixed = table.keys.index_select(0, row).add_(self.query(hidden).index_select(0, owner))
-        scores = (mixed.tanh_() @ self.score.weight[0]).to(hidden.dtype)
-        weights = (
-            scores.new_full((len(rows), counts.max()), -torch.inf).index_put((owner, slot), scores).softmax(1)
+        scores = (mixed.tanh_() @ self.score.weight[0]).to(hidden.dtype)  # eq. 3
+        padded = scores.new_full((len(rows), counts.max()), -torch.inf).index_put((owner, slot), scores)
+        log_weights = padded.log_softmax(1)[owner, slot]  # eq. 4
+        contexts = F.embedding_bag(
+            row, table.values, offsets, mode="sum", per_sample_weights=log_weights.exp()
         )
-        offsets = torch.from_numpy(starts).to(hidden.device)
-        return F.embedding_bag(
-            row, table.values, offsets, mode="sum", per_sample_weights=weights[owner, slot]
-        ), weights
+        return contexts, Shares(row, log_weights, lengths), padded.argmax(1).tolist()
 
 
 class Attended(NamedTuple):
-    contexts: Tensor  # (hypotheses, embedding width)
+    contexts: Tensor  # (hypotheses, embedding width): eq. 5
     candidates: list[Candidate]  # of most attention
-    weights: Tensor  # (hypotheses, most candidates)
+    shares: Shares
 
 
 class CandidateTable:
@@ -75,7 +104,7 @@ class CandidateTable:
 
     def __init__(self, attention: Attention, videos: Sequence[LazyCandidates], embedded: Embedded) -> None:
         self.videos = videos
-        self._attention, self._embedded = attention, embedded
+        self._attention, self.embedded = attention, embedded
         self._starts = np.cumsum([0, *(len(video.boxes) for video in videos)]).tolist()
         self._with_maps: dict[int, Candidates] = {}
         self._row_of_cells: dict[tuple[int, Cells], int] = {}
@@ -84,14 +113,14 @@ class CandidateTable:
     def attend(self, hypotheses: Sequence[Hypothesis], hidden: Tensor) -> Attended:
         self._add_merges(hypotheses)
         rows = [self._rows(hypothesis) for hypothesis in hypotheses]
-        contexts, weights = self._attention(self._embedded, rows, hidden)
+        contexts, shares, best = self._attention(self.embedded, rows, hidden)
         chosen: list[Candidate] = []
-        for hypothesis, own, slot in zip(hypotheses, rows, weights.argmax(1).tolist(), strict=True):
+        for hypothesis, own, slot in zip(hypotheses, rows, best, strict=True):
             merge = slot - (len(own) - len(hypothesis.merged))
             chosen.append(
                 hypothesis.merged[merge] if merge >= 0 else int(own[slot]) - self._starts[hypothesis.video]
             )
-        return Attended(contexts, chosen, weights)
+        return Attended(contexts, chosen, shares)
 
     def _rows(self, hypothesis: Hypothesis) -> NDArray[np.int64]:
         start, stop = self._starts[hypothesis.video : hypothesis.video + 2]
@@ -109,9 +138,9 @@ class CandidateTable:
                 video = self._with_maps[hypothesis.video]
                 cells = cells_under(region.box, video)
                 if (hypothesis.video, cells) not in self._row_of_cells:
-                    self._row_of_cells[hypothesis.video, cells] = len(self._embedded.values) + len(pooled)
+                    self._row_of_cells[hypothesis.video, cells] = len(self.embedded.values) + len(pooled)
                     pooled.append(roi_pool(video.maps, cells))
                 self._row_of_region[region] = self._row_of_cells[hypothesis.video, cells]
         if pooled:
-            new = self._attention.embed(np.stack(pooled))
-            self._embedded = Embedded(*(torch.cat(pair) for pair in zip(self._embedded, new, strict=True)))
+            new = self._attention.embed(np.stack(pooled), merged=True)
+            self.embedded = Embedded(*(torch.cat(pair) for pair in zip(self.embedded, new, strict=True)))

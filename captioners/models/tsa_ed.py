@@ -14,7 +14,9 @@ from ...parsing.vocabulary import START
 from ..batches import CaptionBatch, LazyCandidates, VideoBatch
 from ..interface import Captioner, Loss
 from ..settings import Sizes
-from .tsa_attention import Attended, Attention, CandidateTable, Embedded
+from .dropout import Dropout
+from .tsa_attention import Attended, Attention, CandidateTable, Embedded, Shares
+from .tsa_grounding import Grounding
 from .tsa_lstm import Lstm
 from .tsa_merging import Hypothesis, region_of
 from .tsa_predictor import TransitionPredictor, arcs_before_shifts, stack_words
@@ -59,7 +61,8 @@ class TsaEd(Captioner[Encoded, State]):
         self.decoder = Lstm(narrow, narrow if attend else 0, wide)
         self.output = nn.Linear(wide, sizes.vocabulary)
         self.predictor = TransitionPredictor(settings, sizes.vocabulary) if attend and merge else None
-        self.dropout = nn.Dropout(settings.dropout)
+        self.grounding = Grounding(narrow, sizes.vocabulary) if attend and settings.grounding_weight else None
+        self.dropout = Dropout(settings.dropout)
 
     def encode(self, videos: VideoBatch) -> Encoded:
         """Section 3.3."""
@@ -100,6 +103,8 @@ class TsaEd(Captioner[Encoded, State]):
             arcs = [arcs_before_shifts(captions.transitions[caption]) for caption in order]
             auxiliary = self.predictor.loss(sentences, captions.transitions)
 
+        shares: list[Shares] = []
+
         def context_at(step: int, hidden: Tensor) -> Tensor:
             assert table is not None
             del hypotheses[len(hidden) :]
@@ -107,14 +112,22 @@ class TsaEd(Captioner[Encoded, State]):
                 for move in moves[step]:
                     hypotheses[index] = _arc(hypotheses[index], move, table)
             attended = table.attend(hypotheses, hidden)
+            shares.append(attended.shares)
             hypotheses[:] = map(Hypothesis.shift, hypotheses, attended.candidates)
             return self.dropout(attended.contexts)
 
         previous = self.dropout(self.words(captions.previous[caption_of, step_of]))
         start = encoded.hidden.index_select(0, videos), encoded.cell.index_select(0, videos)
+        if self.training and self.attention and self.settings.encoder_dropout:
+            kept = torch.rand(len(videos), 1, device=device) >= self.settings.encoder_dropout
+            start = start[0] * kept, start[1] * kept
         states, _ = self.decoder.unroll(previous, counts, *start, context_at if table else None)
         logits = self.output(self.dropout(torch.cat(states)))
-        losses = F.cross_entropy(logits, captions.targets[caption_of, step_of], reduction="none")
+        targets = captions.targets[caption_of, step_of]
+        losses = F.cross_entropy(logits, targets, reduction="none")
+        if self.grounding and table:
+            grounding = self.grounding(self.dropout(table.embedded.values), shares, targets)
+            auxiliary = auxiliary + self.settings.grounding_weight * grounding
         return Loss(losses.new_zeros(len(order)).index_add(0, caption_of, losses), auxiliary)
 
     def _table(self, encoded: Encoded) -> CandidateTable | None:
@@ -173,7 +186,7 @@ class TsaEd(Captioner[Encoded, State]):
             state, attended = self._advance(state, torch.tensor([word], device=state.hidden.device))
             assert attended is not None
             regions.append(region_of(attended.candidates[0], boxes))
-            weights.append(float(attended.weights.max()))
+            weights.append(float(attended.shares.log_weights.max().exp()))
         (hypothesis,) = state.hypotheses
         arcs = list(hypothesis.arcs)
         if self.predictor is not None:
@@ -185,12 +198,14 @@ class TsaEd(Captioner[Encoded, State]):
         return TreeTrace(rows, tuple(regions[:-1]), tuple(weights[:-1]), tuple(arcs))
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        if self.predictor is None:
-            return super().parameter_groups(learning_rate)
-        captioner = [each for name, each in self.named_parameters() if not name.startswith("predictor.")]
+        rates = {"predictor": self.settings.predictor_learning_rate}
+        if self.attention:
+            # At the full rate, the encoder learns the training clips by heart before the attention is of use.
+            rates |= dict.fromkeys(("frames", "encoder"), learning_rate * self.settings.encoder_rate)
         return [
-            {"params": captioner, "lr": learning_rate},
-            {"params": list(self.predictor.parameters()), "lr": self.settings.predictor_learning_rate},
+            {"params": parameters, "lr": rates.get(name, learning_rate)}
+            for name, part in self.named_children()
+            if (parameters := list(part.parameters()))
         ]
 
     def validation_figures(self, captions: CaptionBatch) -> dict[str, float]:

@@ -17,6 +17,9 @@ class TsaSettings:
     lstm_width: int = 1000
     attention_width: int = 500
     dropout: float = 0.5
+    encoder_dropout: float = 0.5
+    encoder_rate: float = 0.1
+    grounding_weight: float = 1.0
     normalize_candidates: bool = True  # to mean 0 and variance 1 over the channels
     predictor_embedding_width: int = 50
     predictor_width: int = 200

@@ -1,0 +1,71 @@
+"""The page of `vidcap-caption --explain`: how a model read one video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from ...artifacts.errors import VideoError
+from ...captioners.loader import row_indices
+from ...captioners.models.tdconved_settings import FrameTrace
+from ...captioners.models.tsa_settings import TreeTrace
+from ...extractors.video.settings import DecodeSettings
+from ..inputs import VideoData
+from .markup import save_page, section, tag
+from .regions import RegionPainter
+from .stills import Stills
+from .temporal import temporal_sections
+from .tree import regions_of, tree_sections
+
+
+def write_page(
+    path: Path, video: VideoData, decode: DecodeSettings, words: Sequence[str], trace: object, rows: int
+) -> None:
+    """`trace` is from `Captioner.trace`, and `rows` is how many rows of features the model was given.
+
+    Where the video itself cannot be had, the page says so and has blank frames.
+    """
+    extracted = (each.frame_indices for each in video.features if each.frame_indices[0] >= 0)
+    indices = next(extracted, video.features[0].frame_indices)
+    frames: list[int] = indices[row_indices(len(indices), rows)].tolist()
+    stills, sections = Stills(), []
+    if isinstance(trace, TreeTrace):
+        frames = [frames[row] for row in trace.rows]
+
+    if isinstance(trace, TreeTrace) and trace.attended:
+        if video.tracks is None or video.clusters is None:
+            raise VideoError("the cache lacks its tracks. Add them with vidcap-extract --trajectories")
+        painter = RegionPainter(regions_of(trace), video.tracks, video.clusters, stills)
+        wanted = [frame for region in regions_of(trace) for frame in painter.frames(region)]
+        warnings = _read(stills, video, decode, [*frames, *wanted])
+        sections = tree_sections(words, trace, painter, stills)
+    else:
+        warnings = _read(stills, video, decode, frames)
+
+    if isinstance(trace, FrameTrace):
+        sections = temporal_sections(words, trace, frames, stills)
+    if not isinstance(trace, FrameTrace) or not sections:
+        note = "The frames that the encoder read." + (" This model has no attention." if not sections else "")
+        figures = (stills.figure(frame) for frame in dict.fromkeys(frames) if frame >= 0)
+        sections.append(section("Frames", note, tag("div.frames", *figures)))
+
+    header = tag(
+        "header", tag("p.note", tag("bdi", video.id)), tag("h1", tag("bdi", " ".join(words))), *warnings
+    )
+    save_page(path, video.id, [header, *sections, stills.definitions()])
+
+
+def _read(stills: Stills, video: VideoData, decode: DecodeSettings, frames: Sequence[int]) -> list[Element]:
+    """Returns the warning, if there is one."""
+    frames = [frame for frame in frames if frame >= 0]
+    if video.source is None or not frames:
+        return [tag("p.warning", "No frames are shown: this video's features were imported.")]
+    try:
+        stills.read(video.source, decode, frames, video.tracks.frame_count if video.tracks else None)
+    except VideoError as error:
+        return [
+            tag(
+                "p.warning",
+                f"No frames are shown, since {Path(video.source.path).name} cannot be used: {error}.",
+            )
+        ]
+    return []

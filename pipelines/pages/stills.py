@@ -1,0 +1,81 @@
+"""The frames that a page shows: each embedded once, and drawn wherever it is needed."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element
+
+import cv2
+
+from ...artifacts.errors import VideoError
+from ...artifacts.stages import Frame, Source, Timeline
+from ...extractors.video.decode import decode
+from ...extractors.video.settings import DecodeSettings
+from .markup import tag
+
+_SIDE_PIXELS = 360  # the longer one
+_MANY, _SIDE_OF_MANY_PIXELS = 60, 180
+
+
+class Stills:
+    """Until `read` has succeeded, pictures are blank, and what is drawn on them still shows."""
+
+    def __init__(self) -> None:
+        self.width, self.height = 360, 270  # the units of what is drawn on a picture
+        self._images: dict[int, str] = {}
+        self._seconds: dict[int, float] = {}
+
+    def read(
+        self, source: Source, settings: DecodeSettings, indices: Iterable[int], frame_count: int | None
+    ) -> None:
+        """`frame_count` is what the video had when it was extracted, if known. Raises `VideoError`."""
+        stage = _Encoder(sorted(set(indices)))
+        timeline = decode(source, [stage], settings).timeline
+        if len(stage.images) < len(stage.indices) or frame_count not in (None, timeline.frame_count):
+            raise VideoError("it has changed since it was extracted")
+        self.width, self.height = _fitted(timeline.width, timeline.height, _SIDE_PIXELS)
+        self._images = stage.images
+        self._seconds = {index: float(timeline.times_seconds[index]) for index in stage.images}
+
+    def definitions(self) -> Element:
+        images = (
+            tag("image", id=f"frame-{index}", href=address, width=self.width, height=self.height)
+            for index, address in self._images.items()
+        )
+        return tag("svg.definitions", tag("defs", *images), aria_hidden="true")
+
+    def label(self, index: int) -> str:
+        return f"frame {index}" + (f", {self._seconds[index]:.1f} s" if index in self._seconds else "")
+
+    def picture(self, index: int, *drawn: Element) -> Element:
+        frame = [tag("use", href=f"#frame-{index}")] if index in self._images else []
+        title = [tag("title", self.label(index))] if index >= 0 else []
+        return tag(
+            "svg.picture", *title, *frame, *drawn, viewBox=f"0 0 {self.width} {self.height}", role="img"
+        )
+
+    def figure(self, index: int, *drawn: Element) -> Element:
+        return tag("figure", self.picture(index, *drawn), tag("figcaption", self.label(index)))
+
+
+class _Encoder:
+    """The video stage that keeps frames as small JPEG data addresses."""
+
+    def __init__(self, indices: Sequence[int]) -> None:
+        self.indices = indices
+        self.images: dict[int, str] = {}
+
+    def begin(self, timeline: Timeline) -> Sequence[int]:
+        self.images = {}
+        return [index for index in self.indices if index < timeline.frame_count]
+
+    def feed(self, index: int, frame: Frame) -> None:
+        height, width, _ = frame.shape
+        side = min(max(width, height), _SIDE_OF_MANY_PIXELS if len(self.indices) > _MANY else _SIDE_PIXELS)
+        small = cv2.resize(frame, _fitted(width, height, side), interpolation=cv2.INTER_AREA)
+        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 82])
+        self.images[index] = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+
+
+def _fitted(width: int, height: int, side: int) -> tuple[int, int]:
+    scale = side / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))
