@@ -2,23 +2,24 @@
 
 import gc
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..artifacts.errors import InputError
-from .formats.columns import COLUMN_OPTIONS, CaptionOptions
+from .aliases import unify_ids
+from .formats.columns import COLUMN_OPTIONS
+from .formats.columns import CaptionOptions as CaptionOptions
 from .formats.contents import Contents
 from .formats.readers import read_file
 from .given_splits import NO_SPLITS, given_splits
-from .ids import plain_id, without_extension
 from .splits import split_named
 from .text import error_at
 from .wording import counted, quoted, some
 
-__all__ = ["CaptionOptions", "CaptionSet", "read_captions"]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
@@ -30,50 +31,62 @@ class CaptionSet:
     empty: dict[str, int]  # how many empty captions were skipped, by id
 
 
-def read_captions(
-    paths: Iterable[str | os.PathLike[str]],
-    options: CaptionOptions | None = None,
-    *,
-    strict_splits: bool = True,
-) -> CaptionSet:
-    """Read caption files, split lists and id mappings, in any order. Raises `InputError`.
+def read_captions(paths: Paths, options: CaptionOptions | None = None) -> CaptionSet:
+    """Read caption files, split lists and id mappings, in any order. Raises `InputError`."""
+    options, paths, used = options or CaptionOptions(), _distinct(paths), set()
+    result = _read(paths, options, used, strict_splits=True)
+    check_columns(options, used, paths or [Path(path) for _, path in options.splits])
+    return result
 
-    Without `strict_splits`, as for scoring, a fault in the splits only leaves the set without any.
+
+def read_for_scoring(paths: Paths, options: CaptionOptions, used: set[str], *, splits: bool) -> CaptionSet:
+    """As `read_captions`, but `used` collects the column options that applied, for `check_columns`.
+
+    Unless `splits` are needed, a fault in them only leaves the set without any.
     """
-    options, notes, used = options or CaptionOptions(), [], set()
-    reading = replace(options, split_column=None) if options.split_column == NO_SPLITS else options
+    return _read(_distinct(paths), options, used, strict_splits=splits)
+
+
+def check_columns(options: CaptionOptions, used: set[str], paths: Sequence[Path]) -> None:
+    """A column that was asked for must be in some file."""
+    for name in COLUMN_OPTIONS if paths else ():
+        column = getattr(options, name)
+        if column and name not in used and (name, column) != ("split_column", NO_SPLITS):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{', '.join(map(str, paths))}: no column {quoted(column)} ({flag}).")
+
+
+def _read(paths: list[Path], options: CaptionOptions, used: set[str], *, strict_splits: bool) -> CaptionSet:
+    notes: list[str] = []
+    infer = options.split_column != NO_SPLITS
+    options = options if infer else replace(options, split_column=None)
+    captions, empty = defaultdict(list), Counter()
     with _no_collection():
-        files = [found for path in _distinct(paths) for found in read_file(path, reading, notes, used)]
+        files = [found for path in paths for found in read_file(path, options, notes, used)]
         lists = [
             (_split_name(name), found)
             for name, path in options.splits
-            for found in read_file(Path(path), reading, notes, used, ids_only=True)
+            for found in read_file(Path(path), options, notes, used, ids_only=True)
         ]
-        for name in COLUMN_OPTIONS:
-            if (column := getattr(reading, name)) and name not in used and (files or lists):
-                where = ", ".join(dict.fromkeys(str(found.path) for found in files or [lists[0][1]]))
-                raise InputError(f"{where}: no column {quoted(column)} (--{name.replace('_', '-')}).")
         everything = files + [found for _, found in lists]
-        aliases = _rename(everything)
-        captions, empty = defaultdict(list), defaultdict(int)
-        for found in files:
+        for found in everything:
             _recognise_splits(found)
+        aliases = unify_ids(everything)
+        for found in files:
+            empty.update(found.empty)
             for id_, texts in found.captions.items():
                 if texts:
                     captions[id_] += texts
-            for id_ in found.empty:
-                empty[id_] += 1
-        notes += [f"{found.path}: {note}" for found in everything for note in _notes(found)]
-        notes += _repeats(files) + _unused_mapping(files, aliases)
+        notes += [f"{found.path}: {note}" for found in files for note in _notes(found)] + _repeats(files)
         try:
-            splits, split_notes = given_splits(files, lists, captions, options.split_column != NO_SPLITS)
+            splits, split_notes = given_splits(files, lists, captions, infer)
         except InputError:
             if strict_splits:
                 raise
             splits, split_notes = {}, []
-    return CaptionSet(
-        dict(captions), splits, notes + (split_notes if strict_splits else []), aliases, dict(empty)
-    )
+    if strict_splits:
+        notes += split_notes + _unused_mapping(files, aliases)
+    return CaptionSet(dict(captions), splits, notes, aliases, dict(empty))
 
 
 @contextmanager
@@ -88,7 +101,7 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _distinct(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+def _distinct(paths: Paths) -> list[Path]:
     """A file that is named twice, as by two patterns, must not count twice."""
     distinct = {}
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
@@ -100,45 +113,6 @@ def _split_name(name: str) -> str:
     if (split := split_named(name)) is None:
         raise InputError(f"--split {name}=…: the name must be train, val or test.")
     return split
-
-
-def _rename(files: list[Contents]) -> dict[str, str]:
-    """Give each video one id in all the files, and return the other names that they had for it."""
-    shared: dict[str, str] = {}  # a mapping file speaks for all; COCO's numbers may recur in another file
-    for found in sorted(files, key=lambda found: bool(found.captions)):
-        for alias, id_ in found.aliases.items():
-            if shared.setdefault(alias, id_) != id_ and not found.captions:
-                raise error_at(
-                    found.path, None, f"{quoted(alias)} stands for another video in an earlier file."
-                )
-    mapped = {alias: id_ for found in files if not found.captions for alias, id_ in found.aliases.items()}
-
-    def named(id_: str, found: Contents) -> str:
-        id_ = found.aliases.get(id_, id_)
-        aliases = shared if found.is_list else mapped
-        id_ = (aliases.get(id_) or aliases.get(without_extension(id_)) or id_) if aliases else id_
-        return id_ if id_.isascii() and "\\" not in id_ else plain_id(id_)
-
-    names = [{id_: named(id_, found) for id_ in found.captions} for found in files]
-    # `a.avi` is `a`, unless there is an `a.mp4` too.
-    captioned = {
-        new
-        for found, ids in zip(files, names, strict=True)
-        for old, new in ids.items()
-        if found.captions[old]
-    }
-    longer = defaultdict(list)
-    for id_ in captioned:
-        if (bare := without_extension(id_)) != id_ and bare in captioned:
-            longer[bare].append(id_)
-    same = {ids[0]: bare for bare, ids in longer.items() if len(ids) == 1}
-    aliases = dict(shared)
-    for found, ids in zip(files, names, strict=True):
-        changes = {old: same.get(new, new) for old, new in ids.items() if new != old or new in same}
-        if changes:
-            found.rename(changes)
-            aliases |= changes
-    return aliases
 
 
 def _recognise_splits(found: Contents) -> None:

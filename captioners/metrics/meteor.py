@@ -71,7 +71,8 @@ def _converse(
     references: Sequence[Sequence[Sequence[str]]],
 ) -> tuple[float, list[float]]:
     def ask(*fields: str) -> None:
-        requests.write(" ||| ".join(fields).encode(errors="replace") + b"\n")
+        line = " ||| ".join(field.replace("|||", "") for field in fields)  # tokens hold no line breaks
+        requests.write(line.encode(errors="replace") + b"\n")
         requests.flush()
 
     def numbers() -> list[float]:
@@ -80,7 +81,6 @@ def _converse(
 
     statistics = []
     for prediction, sentences in zip(predictions, references, strict=True):
-        # No token holds a line break or the separator, so a caption cannot break the protocol.
         ask("SCORE", *map(" ".join, sentences), " ".join(prediction))
         statistics.append(" ".join(map(str, numbers())))
     ask("EVAL", *statistics)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ...artifacts.errors import require
 from ...parsing.wording import counted, some
@@ -69,14 +70,15 @@ def _reference_tokens(references: Mapping[str, Sequence[str]]) -> list[list[list
     require(bool(references), "there are no references to score against")
     bare = [id_ for id_, texts in references.items() if not texts or isinstance(texts, str)]
     require(not bare, f"each video needs a list of references, but not {some(bare)}")
-    return [list(map(tokenize, texts)) for texts in references.values()]
+    tokens = iter(tokenize([text for texts in references.values() for text in texts]))
+    return [list(islice(tokens, len(texts))) for texts in references.values()]
 
 
 def _prediction_tokens(predictions: Mapping[str, str], ids: list[str]) -> list[list[str]]:
     missing, extra = [id_ for id_ in ids if id_ not in predictions], sorted(predictions.keys() - ids)
     require(not missing, f"no prediction for {some(missing)}")
     require(not extra, f"no references for {some(extra)}")
-    return [tokenize(predictions[id_]) for id_ in ids]
+    return tokenize([predictions[id_] for id_ in ids])
 
 
 def _words(tokens: list[str]) -> list[str]:

@@ -14,10 +14,11 @@ _ID_NAMES = (
     *("filename", "videofile", "videofilename", "file", "videopath", "filepath", "path", "image"),
     *("id", "youtubeid", "name", "key"),
 )
+REFERENCE_NAMES = ("reference", "references", "groundtruth", "gtcaption", "gtcaptions")
+PREDICTION_NAMES = ("prediction", "predictions", "pred", "predictedcaption", "generatedcaption", "hypothesis")
 _CAPTION_NAMES = (
     *("caption", "captions", "encap", "cap", "caps", "videocaption", "captiontext", "sentence", "sentences"),
-    *("description", "descriptions", "desc", "prediction", "predictions", "pred", "hypothesis"),
-    *("reference", "references", "raw", "text", "texts"),
+    *("description", "descriptions", "desc", *REFERENCE_NAMES, *PREDICTION_NAMES, "raw", "text", "texts"),
 )
 _SPLIT_NAMES = ("split", "splits", "datasplit", "subset", "partition", "set")
 COLUMN_OPTIONS = ("id_column", "caption_column", "split_column")
@@ -31,6 +32,7 @@ class CaptionOptions:
     caption_column: str | None = None
     split_column: str | None = None
     splits: Sequence[tuple[str, str | os.PathLike[str]]] = ()
+    preferred: tuple[str, ...] = ()  # usual names of a caption column, to try before the others
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,13 @@ def is_column_name(name: str) -> bool:
 
 def find_columns(names: Sequence[str], options: CaptionOptions) -> Columns:
     """An option holds where its column exists, so that one command can read files of several layouts."""
-    return _find(tuple(names), options.id_column, options.caption_column, options.split_column)
+    return _find(
+        tuple(names), options.preferred, options.id_column, options.caption_column, options.split_column
+    )
 
 
 @lru_cache(maxsize=64)  # JSON records repeat their keys
-def _find(names: tuple[str, ...], *options: str | None) -> Columns:
+def _find(names: tuple[str, ...], preferred: tuple[str, ...], *options: str | None) -> Columns:
     plain = [plain_name(name) for name in names]
 
     def chosen(option: str | None) -> list[int]:
@@ -88,7 +92,8 @@ def _find(names: tuple[str, ...], *options: str | None) -> Columns:
     if not captions:
         unnumbered = [name.rstrip("0123456789") for name in plain]  # caption_1, caption_2, …
         free = [index for index in range(len(names)) if index not in ids[:1] + splits[:1]]
-        groups = [[index for index in free if unnumbered[index] == name] for name in _CAPTION_NAMES]
+        wanted = dict.fromkeys(preferred + _CAPTION_NAMES)
+        groups = [[index for index in free if unnumbered[index] == name] for name in wanted]
         captions, *others = [group for group in groups if group] or [[]]
     rivals = tuple(index for group in others for index in group)
     return Columns(

@@ -16,7 +16,7 @@ from .columns import COLUMN_OPTIONS, CaptionOptions, Columns, find_columns, is_c
 
 _SAMPLE_ROWS = 60
 # Spreadsheets keep text from being a formula by an apostrophe, or by writing it as ="007".
-_GUARDED = re.compile(r"""'(?=[=+@-])(.*)|="([^"]*)\"""", re.DOTALL)
+_GUARDED = re.compile(r"""'(?='*\s*[=+@-])(.*)|="([^"]*)\"""", re.DOTALL)
 _NEXT_ROW = r"\n[^\s{0}]*\d[^\s{0}]*{0}[^\s\d]"
 
 

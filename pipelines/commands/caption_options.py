@@ -3,16 +3,19 @@
 import argparse
 from pathlib import Path
 
-from ...parsing.captions import CaptionOptions
+from ...parsing.formats.columns import CaptionOptions
 
 
-def add_column_options(parser: argparse.ArgumentParser) -> None:
+def add_column_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group(
         "columns", "of a table (by name, or by number from 1), or keys of JSON records; found if not given"
     )
     group.add_argument("--id-column", metavar="NAME", help="holds the videos' ids")
     group.add_argument("--caption-column", metavar="NAME", help="holds the captions")
-    group.add_argument("--split-column", metavar="NAME", help="holds train, val or test")
+    group.add_argument(
+        "--split-column", metavar="NAME", help="holds train, val or test; `none` ignores splits"
+    )
+    return group
 
 
 def add_caption_options(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,79 @@
+"""vidcap-eval"""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from .caption_options import add_column_options
+from .common import new_parser, run
+
+_TERMINAL = Path("-")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = new_parser("vidcap-eval", "Score captions with BLEU, METEOR, ROUGE-L and CIDEr-D.")
+    add = parser.add_argument
+    add("predictions", metavar="PREDICTIONS", type=Path, help="one caption a video, in any caption layout")
+    add(
+        "--references",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        action="extend",
+        required=True,
+        help="caption files, with any id mapping or split lists",
+    )
+    add("--split", metavar="NAME[=FILE]", help="use only the references of train, val or test")
+    add("--strict", action="store_true", help="refuse if a video is on one side only")
+    add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and takes longest")
+    add("--json", action="store_true", help="print JSON, with COCO's keys and scale, and each video's scores")
+    add(
+        "--per-video",
+        metavar="FILE",
+        type=Path,
+        nargs="?",
+        const=_TERMINAL,
+        help="print each video's scores, or write them to a .csv, .tsv or .xlsx file",
+    )
+    columns = add_column_options(parser)
+    columns.add_argument("--prediction-column", metavar="NAME", help="holds the predicted captions")
+    return run(parser, _evaluate, argv)
+
+
+def _evaluate(arguments: argparse.Namespace) -> int:
+    from ...parsing.wording import counted
+    from ..evaluation import evaluate
+    from ..score_tables import check_target, terminal_table, write_table
+
+    split, _, file = (arguments.split or "").partition("=")
+    split_files = [Path(file).expanduser()] if file else []
+    target = None if arguments.per_video == _TERMINAL else arguments.per_video
+    if target:
+        check_target(target, [arguments.predictions, *arguments.references, *split_files])
+    result = evaluate(
+        arguments.predictions,
+        arguments.references,
+        split=split or None,
+        split_file=next(iter(split_files), None),
+        meteor=not arguments.no_meteor,
+        strict=arguments.strict,
+        id_column=arguments.id_column,
+        caption_column=arguments.caption_column,
+        prediction_column=arguments.prediction_column,
+        split_column=arguments.split_column,
+    )
+    if arguments.json:
+        names = ("signature", "without_references", "without_predictions", "notes", "videos")
+        print(json.dumps(result.corpus | {name: getattr(result, name) for name in names}, indent=1))
+    else:
+        rows = [(id_, scores, result.predictions[id_]) for id_, scores in result.videos.items()]
+        label = counted(len(rows) + len(result.without_predictions), "video")
+        label = f"{len(rows):,} of {label}" if result.without_predictions else label
+        print(
+            terminal_table([*(rows if arguments.per_video == _TERMINAL else []), (label, result.corpus, "")])
+        )
+        print(f"signature: {result.signature}")
+    if target:
+        write_table(target, result.videos, result.predictions)
+    return 0
