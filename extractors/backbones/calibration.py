@@ -26,7 +26,7 @@ from .torch_runtime import GraphRunner
 from .weights import Weights, is_pinned
 
 _SAMPLES = {"frame": 16, "clip": 6}
-_GENERATED = 3
+_GENERATED = 2
 _CHECKED = 4
 _LEAST_COSINE = 0.95
 
@@ -60,21 +60,13 @@ def calibrate(
 
 
 def _measure(runner: GraphRunner, inputs: list[Tensor]) -> list[Activity]:
-    peaks: list[Tensor] = []
-    means: list[Tensor] = []
-
-    def observe(output: Tensor) -> None:
+    def summary(output: Tensor) -> Tensor:
         positions = output.movedim(1, -1).flatten(0, -2).float()
-        peaks.append(positions.amax(0))
-        means.append(positions.mean(0))
+        return torch.stack([positions.amax(0), positions.mean(0)])
 
-    for one in inputs:
-        runner.maps(one, observe)
-    steps = len(peaks) // len(inputs)
-    return [
-        Activity(torch.stack(peaks[step::steps]).amax(0), torch.stack(means[step::steps]).mean(0))
-        for step in range(steps)
-    ]
+    by_input = [[summary(output) for output in runner.trace(one)] for one in inputs]
+    by_step = [torch.stack(summaries, dim=1) for summaries in zip(*by_input, strict=True)]
+    return [Activity(peaks.amax(0), means.mean(0)) for peaks, means in by_step]
 
 
 def _check(name: str, exact: GraphRunner, rounded: Int8Runner, inputs: list[Tensor]) -> None:
@@ -141,11 +133,11 @@ def _generate(spec: BackboneSpec, preprocessing: Preprocessing) -> Iterator[list
     random = np.random.default_rng(0)
     height, width = preprocessing.crop
     length = spec.window.length
-    for number in range(_GENERATED):
+    for number in range(1, _GENERATED + 1):
         picture = np.zeros((height, width + 2 * length, 3), np.uint8)
         for size in np.geomspace(height, 4 << number, 600 >> number):
             top, left = random.integers(-size // 2, picture.shape[:2])
             bottom, right = np.array([top, left]) + random.integers(1, size + 1, 2)
-            colour = random.integers(0, 2, 3) * 255 if number == 0 else random.integers(0, 256, 3)
+            colour = random.integers(0, 256, 3)
             picture[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)] = colour
         yield [torch.from_numpy(picture[:, 2 * step : 2 * step + width].copy()) for step in range(length)]

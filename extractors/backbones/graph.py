@@ -79,6 +79,7 @@ def output_shape(step: Step, shape: tuple[int, ...]) -> tuple[int, ...]:
 class Graph:
     body: list[Step]  # from pixels to the last convolutional map
     head: list[Step]  # from that map to the features
+    delicate: int = 0  # how many of the first steps stay in float32 when the rest are in bfloat16
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def load_backbone(
     precision = choose_precision(spec, settings.precision, device)
     torch.set_num_threads(threads)
     built = build(spec, weights)
-    batch_size = settings.batch_size or _batch_size(spec, precision, device)
+    batch_size = settings.batch_size or _batch_size(spec, device)
     frames = () if spec.kind == "frame" else (spec.window.length,)
     shape = (batch_size, 3, *frames, *built.preprocessing.crop)
     libraries = ["torch", *built.libraries]
@@ -152,9 +152,8 @@ def _int8_runner(
     return Int8Runner(built.network, activities, built.preprocessing, shape, threads)
 
 
-def _batch_size(spec: BackboneSpec, precision: str, device: str) -> int:
-    """On the CPU a batch only pays for reading the weights, and pushes the activations out of the cache."""
+def _batch_size(spec: BackboneSpec, device: str) -> int:
+    """On the CPU, all that a batch saves is reading the weights again."""
     if device != "cpu":
         return 32 if spec.kind == "frame" else 8
-    light_weights = spec.family == "resnet" and precision != "fp32"
-    return 1 if spec.kind == "clip" or light_weights else 5
+    return 5 if spec.kind == "frame" else 1

@@ -21,7 +21,9 @@ from .graph import MAIN, Conv, MaxPool, Step
 _LARGEST_WEIGHT = 63
 _EVENING = 0.55  # 0 leaves the channels as they are, and 1 gives them all the same peak
 _QUIETEST = 0.05  # of the loudest channel: one that slept through the calibration may wake
-_HEADROOM = 1.15  # clipping hurts far more than coarser steps
+# Above the peaks seen, at the first step and at the last. Clipping hurts far more than coarser levels do,
+# and the deeper a layer, the more its peaks depend on the picture and the less its rounding matters.
+_HEADROOM = (1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,13 @@ def quantise(body: list[Step], activities: list[Activity]) -> Quantised:
     # Each slot's scales, and the means of its scaled channels.
     slots = {MAIN: (torch.ones(3), torch.zeros(3))}
     steps: list[QuantisedConv | MaxPool] = []
-    for step, activity, scale in zip(body, activities, scales, strict=True):
+    headrooms = torch.linspace(*_HEADROOM, len(body)).tolist()
+    for step, activity, scale, headroom in zip(body, activities, scales, headrooms, strict=True):
         if isinstance(step, Conv):
             conv, units = _integer_conv(step, *slots[step.source], scale)
             # Shortcuts and the last map are read by no convolution, and so stay exact.
             rounded = step.relu and step is not body[-1]
-            limit = max(float((activity.peaks / scale).max()) * _HEADROOM, 1e-6)
+            limit = max(float((activity.peaks / scale).max()) * headroom, 1e-6)
             steps.append(QuantisedConv(conv, units, limit if rounded else None))
         else:
             assert isinstance(step, MaxPool)

@@ -15,6 +15,9 @@ _BLOCKS = {
     "resnet152": (3, 8, 36, 3),
 }
 _EPSILON = 1e-5
+# The stem and the first bottleneck. In ResNet-50's weights they carry faint detail on large constant
+# levels, and rounding there is most of bfloat16's error: enough to take dark frames under a cosine of 0.995.
+_DELICATE_STEPS = 6
 
 
 def build(spec: BackboneSpec, checkpoint: Checkpoint) -> Built:
@@ -32,7 +35,8 @@ def build(spec: BackboneSpec, checkpoint: Checkpoint) -> Built:
             body += _block(checkpoint, f"layer{stage + 1}.{block}", channels, layers, stride)
             channels = layers[-1][0]
     checkpoint.refuse_unused("fc.")
-    return Built(Graph(body, [MeanPool()]), spec.preprocessing, channels)
+    delicate = 0 if spec.architecture == "resnet18" else _DELICATE_STEPS
+    return Built(Graph(body, [MeanPool()], delicate), spec.preprocessing, channels)
 
 
 def _block(

@@ -1,6 +1,7 @@
 """Running a network in PyTorch, on the CPU or a GPU."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,9 @@ from . import onednn, winograd
 from .graph import MAIN, Conv, Dense, Graph, MaxPool, MeanPool, Step, output_shape
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+# In positions. A batch of larger maps overflows the CPU's cache, and their layers have few weights to share.
+_LARGE_MAP = 32 * 32
 
 Slots = dict[str, Tensor]
 Operation = Callable[[Slots], Tensor]
@@ -28,40 +32,49 @@ class GraphRunner:
 
     def __init__(self, graph: Graph, precision: str, device: torch.device, shape: tuple[int, ...]) -> None:
         """`shape` is the usual input's: oneDNN lays the weights out for it."""
-        self._dtype = DTYPES[precision]
-        self._device = device
-        self._fused = device.type == "cpu" and onednn.available(self._dtype)
+        self._device, self._exact = device, precision == "fp32"
+        delicate = graph.delicate if precision == "bf16" else 0
+        self._input_dtype = torch.float32 if delicate else DTYPES[precision]
         self._body_length = len(graph.body)
         # These must not refer to the steps, which would keep a second copy of the weights alive.
         self._operations: list[tuple[str, Operation]] = []
+        self._singly = 0  # how many of the first operations take the inputs one at a time
         shapes = {MAIN: shape}
-        for step in (*graph.body, *graph.head):
-            self._operations.append((step.target, self._compile(step, shapes[step.source])))
-            shapes[step.target] = output_shape(step, shapes[step.source])
+        for position, step in enumerate((*graph.body, *graph.head)):
+            usual = shapes[step.source]
+            shapes[step.target] = output_shape(step, usual)
+            if device.type == "cpu" and math.prod(usual[2:]) > _LARGE_MAP:
+                self._singly, usual = len(self._operations) + 1, (1, *usual[1:])
+            operation = self._compile(
+                step, usual, torch.float32 if position < delicate else DTYPES[precision]
+            )
+            if position + 1 == delicate:
+                operation = _then_convert(operation, DTYPES[precision])
+            self._operations.append((step.target, operation))
 
     def features(self, inputs: Tensor) -> Tensor:
-        return self._run(self._operations, inputs, None)
+        return self._run(self._operations, inputs)
 
-    def maps(self, inputs: Tensor, observe: Callable[[Tensor], None] | None = None) -> Tensor:
-        """`observe` is shown each step's output, which a later step may overwrite."""
-        return self._run(self._operations[: self._body_length], inputs, observe)
+    def maps(self, inputs: Tensor) -> Tensor:
+        return self._run(self._operations[: self._body_length], inputs)
 
-    def _run(
-        self,
-        operations: list[tuple[str, Operation]],
-        inputs: Tensor,
-        observe: Callable[[Tensor], None] | None,
-    ) -> Tensor:
-        slots = {MAIN: channels_last(inputs.to(self._dtype))}
-        for target, operation in operations:
-            slots[target] = operation(slots)
-            if observe is not None:
-                observe(slots[target])
-        return slots[MAIN]
+    def trace(self, inputs: Tensor) -> Iterator[Tensor]:
+        """The output of each step of the body, which the next may overwrite."""
+        slots = {MAIN: channels_last(inputs.to(self._input_dtype))}
+        for operation in self._operations[: self._body_length]:
+            yield _apply([operation], slots)[operation[0]]
 
-    def _compile(self, step: Step, shape: tuple[int, ...]) -> Operation:
+    def _run(self, operations: list[tuple[str, Operation]], inputs: Tensor) -> Tensor:
+        slots = {MAIN: channels_last(inputs.to(self._input_dtype))}
+        if self._singly and len(inputs) > 1:
+            parts = [_apply(operations[: self._singly], {MAIN: one}) for one in slots[MAIN].split(1)]
+            slots = {name: channels_last(torch.cat([part[name] for part in parts])) for name in parts[0]}
+            operations = operations[self._singly :]
+        return _apply(operations, slots)[MAIN]
+
+    def _compile(self, step: Step, shape: tuple[int, ...], dtype: torch.dtype) -> Operation:
         if isinstance(step, Conv):
-            convolve, source, add = self._convolution(step, shape), step.source, step.add
+            convolve, source, add = self._convolution(step, shape, dtype), step.source, step.add
             return lambda slots: convolve(slots[source], None if add is None else slots[add])
         if isinstance(step, MaxPool):
             pool = functional.max_pool2d if len(step.kernel) == 2 else functional.max_pool3d
@@ -69,19 +82,29 @@ class GraphRunner:
         if isinstance(step, MeanPool):
             return lambda slots: slots[MAIN].mean(tuple(range(2, len(shape))), dtype=torch.float32)
         assert isinstance(step, Dense)
-        weight, bias = self._place(step.weight), self._place(step.bias)
+        weight, bias = step.weight.to(self._device, dtype), step.bias.to(self._device, dtype)
         return lambda slots: functional.linear(slots[MAIN].flatten(1), weight, bias).relu_()
 
-    def _convolution(self, step: Conv, shape: tuple[int, ...]) -> Callable[[Tensor, Tensor | None], Tensor]:
-        if self._fused and self._dtype == torch.float32 and winograd.pays_off(step, shape):
+    def _convolution(
+        self, step: Conv, shape: tuple[int, ...], dtype: torch.dtype
+    ) -> Callable[[Tensor, Tensor | None], Tensor]:
+        fused = self._device.type == "cpu" and onednn.available(dtype)
+        if fused and self._exact and winograd.pays_off(step, shape):
             return winograd.WinogradConv(step, shape)
-        weight, bias = channels_last(self._place(step.weight)), self._place(step.bias)
-        if self._fused:
+        weight, bias = channels_last(step.weight.to(self._device, dtype)), step.bias.to(self._device, dtype)
+        if fused:
             return onednn.FusedConv(weight, bias, shape, relu=step.relu, stride=step.stride)
         return partial(_plain_conv, weight, bias, step.strides, step.padding, step.relu)
 
-    def _place(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self._device, self._dtype)
+
+def _then_convert(operation: Operation, dtype: torch.dtype) -> Operation:
+    return lambda slots: operation(slots).to(dtype)
+
+
+def _apply(operations: list[tuple[str, Operation]], slots: Slots) -> Slots:
+    for target, operation in operations:
+        slots[target] = operation(slots)
+    return slots
 
 
 def _plain_conv(
