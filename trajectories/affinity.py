@@ -58,7 +58,7 @@ def _cell(position: float, cell: float) -> int:
 def _index(
     table: Floats, starts: Indices, low: int, high: int, frame: int, cell: float
 ) -> tuple[Indices, Indices]:
-    """Sort tracks `low` to `high` - 1 by their cell in `frame`. Returns each cell's offset, and the tracks."""
+    """Sort tracks `low` to `high` - 1 by their cell in `frame`. Returns the cells' offsets, and them."""
     cells = np.empty(high - low, np.int64)
     offsets = np.zeros(_GRID * _GRID + 2, np.int64)
     for track in range(low, high):

@@ -1,7 +1,7 @@
 """Small blocks of float32 that compiled code holds in vector registers.
 
 Numba leaves loops as short as a patch's row scalar. A block is one LLVM vector, which LLVM splits to
-suit any processor. Blocks add, subtract and multiply element by element, and a number scales them.
+suit any processor. Blocks do arithmetic element by element, with a block or a number on their right.
 Sums run in a fixed order. Nothing here can be called from plain Python.
 """
 
@@ -127,3 +127,4 @@ roots: Any = intrinsic(_roots)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

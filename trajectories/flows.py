@@ -32,19 +32,24 @@ class Picture:
 
 
 class Flow(Protocol):
-    max_mismatch: float  # a point whose patch changes by more than this is lost
+    min_texture: float  # for a seed: its smaller eigenvalue, as a share of the frame's largest
+    checks_patches: bool  # whether a point's patch must bear out its motion
 
-    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
-        """How each of `points` (n, 2) moves, as x, y. It is called for every pair of frames in order."""
+    def motion(self, before: Picture, after: Picture, points: Floats, previous: Floats) -> Floats:
+        """How each of `points` (n, 2) moves, as x, y. It is called for the pairs of a shot in order.
+
+        `previous` is each point's last step, and NaN for a new one.
+        """
         ...
 
 
 class FarnebackFlow:
     """Wang's: a dense, median-filtered field, read at the nearest pixel."""
 
-    max_mismatch = np.inf
+    min_texture = 0.001
+    checks_patches = False
 
-    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
+    def motion(self, before: Picture, after: Picture, points: Floats, previous: Floats) -> Floats:
         height, width = before.gray.shape
         field = np.zeros((height, width, 2), np.float32)
         field = cv2.calcOpticalFlowFarneback(
@@ -57,19 +62,21 @@ class FarnebackFlow:
 class PatchFlow:
     """Coarse to fine, with the full-size frames matched only at the points themselves."""
 
-    max_mismatch = 0.3
+    # Points that stay in place leave fewer cells to seed again, and can follow fainter texture.
+    min_texture = 0.0005
+    checks_patches = True
 
     def __init__(self) -> None:
         self._field: Floats | None = None
 
-    def motion(self, before: Picture, after: Picture, points: Floats) -> Floats:
+    def motion(self, before: Picture, after: Picture, points: Floats, previous: Floats) -> Floats:
         (full, half, quarter), (next_full, next_half, next_quarter) = before.levels, after.levels
         coarse = _empty_field(quarter)
         patches.search_field(quarter, next_quarter, SEARCH_RADIUS, coarse)
         field = _empty_field(half) if self._field is None else self._field
         patches.refine_field(half, next_half, coarse, field)
         self._field = _median(field, 3)
-        return patches.follow_points(full, next_full, self._field, points)
+        return patches.follow_points(full, next_full, self._field, points, previous)
 
 
 FLOWS: dict[str, type[Flow]] = {"patches": PatchFlow, "farneback": FarnebackFlow}

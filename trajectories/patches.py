@@ -19,8 +19,18 @@ MARGIN = 8
 SPACING = 4
 _CORNER = MARGIN - 3.5  # from a patch's centre to its first pixel in the padded image
 _DAMPING = 0.5  # in (grey levels a pixel)²: along a fainter gradient, a guess is mostly left as it is
-_bell = np.exp(-((np.arange(8) - 3.5) ** 2) / (2 * 2.2**2))
-_WEIGHTS = (np.outer(_bell, _bell) / _bell.sum() ** 2).astype(np.float32)
+_NOISE_VARIANCE = 8.0  # in grey levels squared
+_ALIKE_PIXELS = 0.25  # guesses closer than this lead to the same match
+_TOLERANCE, _SLIP = 10.0, 0.1  # a pixel agrees up to this much noise, and this much misplacement, squared
+_INERTIA = 0.05  # the share of its pixels that a point gives up, for each pixel of change in its velocity
+
+
+def _bell(sigma: float) -> Floats:
+    side = np.exp(-((np.arange(8) - 3.5) ** 2) / (2 * sigma**2))
+    return (np.outer(side, side) / side.sum() ** 2).astype(np.float32)
+
+
+_WEIGHTS, _CORE_WEIGHTS = _bell(2.2), _bell(1.5)
 
 
 @inlined
@@ -41,37 +51,81 @@ def _variance(block: Any) -> float:
 
 
 @inlined
-def _match(
-    before: Floats, after: Floats, x: float, y: float, guesses: Floats, count: int
-) -> tuple[float, float]:
-    """Take the best of the first `count` guesses at a point's motion, and refine it by Lucas-Kanade."""
-    template = _patch(before, x, y)
-    u, v, least = 0.0, 0.0, math.inf
-    for index in range(count):
-        guess_u, guess_v = guesses[index, 0], guesses[index, 1]
-        if index > 0 and abs(guess_u - u) + abs(guess_v - v) < 0.25:
-            continue
-        cost = _variance(_patch(after, x + guess_u, y + guess_v) - template)
-        if cost < least:
-            u, v, least = guess_u, guess_v, cost
+def _gradients(image: Floats, x: float, y: float) -> tuple[Any, Any]:
+    dx = (_patch(image, x + 1, y) - _patch(image, x - 1, y)) * 0.5
+    dy = (_patch(image, x, y + 1) - _patch(image, x, y - 1)) * 0.5
+    return dx, dy
 
-    weights = read_8x8(_WEIGHTS, 0, 0)
-    dx = (_patch(before, x + 1, y) - _patch(before, x - 1, y)) * 0.5
-    dy = (_patch(before, x, y + 1) - _patch(before, x, y - 1)) * 0.5
-    dx, dy = dx - total(dx * weights), dy - total(dy * weights)
-    weighted_dx, weighted_dy = dx * weights, dy * weights
-    xx, xy, yy = total(weighted_dx * dx), total(weighted_dx * dy), total(weighted_dy * dy)
-    damping = _DAMPING + 0.5 * least
-    xx, yy = xx + damping, yy + damping
+
+@inlined
+def _refine(
+    template: Any,
+    dx: Any,
+    dy: Any,
+    weights: Any,
+    error: Any,
+    after: Floats,
+    x: float,
+    y: float,
+    caution: float,
+) -> tuple[float, float]:
+    """Lucas-Kanade: how far from (x, y), where it leaves `error`, the template really lies in `after`.
+
+    The worse the match, the shorter the steps, in proportion to `caution`.
+    """
+    dx, dy = dx - total(dx * weights), dy - total(dy * weights)  # which makes it blind to brightness
+    weighted_dx, weighted_dy, weighted_error = dx * weights, dy * weights, error * weights
+    damping = _DAMPING + caution * max(total(weighted_error * error) - total(weighted_error) ** 2, 0.0)
+    xx, xy, yy = total(weighted_dx * dx) + damping, total(weighted_dx * dy), total(weighted_dy * dy) + damping
     inverse = 1 / (xx * yy - xy * xy)
-    for _ in range(3):
-        error = _patch(after, x + u, y + v) - template
+    u, v = 0.0, 0.0
+    for step in range(3):
+        if step:
+            error = _patch(after, x + u, y + v) - template
         along_x, along_y = total(error * weighted_dx), total(error * weighted_dy)
         du, dv = (yy * along_x - xy * along_y) * inverse, (xx * along_y - xy * along_x) * inverse
         u, v = u - du, v - dv
         if du * du + dv * dv < 0.03**2:
             break
     return u, v
+
+
+@inlined
+def _is_new(guesses: Floats, index: int) -> bool:
+    for other in range(index):
+        if (
+            abs(guesses[index, 0] - guesses[other, 0]) + abs(guesses[index, 1] - guesses[other, 1])
+            < _ALIKE_PIXELS
+        ):
+            return False
+    return True
+
+
+@inlined
+def _match(
+    before: Floats, after: Floats, x: float, y: float, guesses: Floats, count: int
+) -> tuple[float, float]:
+    """Refine the best of the first `count` guesses at a patch's motion."""
+    template = _patch(before, x, y)
+    u, v, least, error = 0.0, 0.0, math.inf, template
+    for index in range(count):
+        if _is_new(guesses, index):
+            difference = _patch(after, x + guesses[index, 0], y + guesses[index, 1]) - template
+            cost = _variance(difference)
+            if cost < least:
+                u, v, least, error = guesses[index, 0], guesses[index, 1], cost, difference
+    dx, dy = _gradients(before, x, y)
+    du, dv = _refine(template, dx, dy, read_8x8(_WEIGHTS, 0, 0), error, after, x + u, y + v, 0.5)
+    return u + du, v + dv
+
+
+@inlined
+def _squares(difference: Any) -> Any:
+    """Each pixel's squared difference, less a change of lighting if the pixels all show the same one."""
+    weighted = difference * read_8x8(_CORE_WEIGHTS, 0, 0)
+    mean = total(weighted)
+    difference = difference - (mean if mean * mean > 0.7 * total(weighted * difference) else 0.0)
+    return difference * difference
 
 
 @inlined
@@ -129,26 +183,53 @@ def refine_field(before: Floats, after: Floats, coarser: Floats, field: Floats) 
 
 
 @compiled
-def follow_points(before: Floats, after: Floats, coarser: Floats, points: Floats) -> Floats:
-    """The motion (points, 2) of each point, starting from the field of the half-size images."""
+def follow_points(before: Floats, after: Floats, coarser: Floats, points: Floats, previous: Floats) -> Floats:
+    """The motion (points, 2) of each point, from its `previous` one (or NaN) and the half-size field.
+
+    At an outline a patch holds two motions. Least squares would take the one with more contrast, so here
+    the pixels vote, and those that lose are left out of the refinement.
+    """
     motion = np.empty_like(points)
-    guesses = np.empty((4, 2), np.float32)
-    for index in range(len(points)):
-        x, y = float(points[index, 0]), float(points[index, 1])
+    guesses = np.empty((5, 2), np.float32)
+    for point in range(len(points)):
+        x, y = float(points[point, 0]), float(points[point, 1])
         _guess_from_coarser(guesses, coarser, x, y)
-        motion[index, 0], motion[index, 1] = _match(before, after, x, y, guesses, 4)
+        guesses[4, 0], guesses[4, 1] = previous[point, 0], previous[point, 1]
+        has_moved = not math.isnan(guesses[4, 0])
+        template = _patch(before, x, y)
+        dx, dy = _gradients(before, x, y)
+        tolerance = (dx * dx + dy * dy) * _SLIP + _TOLERANCE
+
+        u, v, least, error = 0.0, 0.0, math.inf, template
+        for index in range(4 + has_moved):
+            if not _is_new(guesses, index):
+                continue
+            guess_u, guess_v = guesses[index, 0], guesses[index, 1]
+            difference = _patch(after, x + guess_u, y + guess_v) - template
+            squares = _squares(difference)
+            cost = total(squares / (squares + tolerance) * read_8x8(_CORE_WEIGHTS, 0, 0))
+            if has_moved:
+                cost += _INERTIA * min(abs(guess_u - guesses[4, 0]) + abs(guess_v - guesses[4, 1]), 2.0)
+            if cost < least:
+                u, v, least, error = guess_u, guess_v, cost, difference
+
+        agreement = tolerance / (_squares(error) + tolerance)
+        weights = read_8x8(_WEIGHTS, 0, 0) * agreement * agreement
+        du, dv = _refine(template, dx, dy, weights * (1 / total(weights)), error, after, x + u, y + v, 2.0)
+        motion[point, 0], motion[point, 1] = u + du, v + dv
     return motion
 
 
 @compiled
-def mismatch(before: Floats, after: Floats, points: Floats, motion: Floats, noise: float) -> Floats:
-    """How much each point's patch changed as it moved: 0 for not at all, about 1 for unrelated patches.
+def compare_patches(before: Floats, after: Floats, points: Floats, motion: Floats) -> tuple[Floats, Floats]:
+    """How much each point's patch changed as it moved, and its variance before.
 
-    `noise` is a variance, in grey levels squared, below which changes count for little.
+    The change is 0 for none, and about 1 for unrelated patches whose contrast is well above noise.
     """
-    result = np.empty(len(points), np.float32)
-    for index in range(len(points)):
-        x, y = float(points[index, 0]), float(points[index, 1])
-        old, new = _patch(before, x, y), _patch(after, x + motion[index, 0], y + motion[index, 1])
-        result[index] = _variance(new - old) / (_variance(old) + _variance(new) + noise)
-    return result
+    changes, variances = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
+    for point in range(len(points)):
+        x, y = float(points[point, 0]), float(points[point, 1])
+        old, new = _patch(before, x, y), _patch(after, x + motion[point, 0], y + motion[point, 1])
+        variances[point] = _variance(old)
+        changes[point] = _variance(new - old) / (variances[point] + _variance(new) + _NOISE_VARIANCE)
+    return changes, variances

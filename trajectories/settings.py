@@ -20,6 +20,7 @@ class TrackSettings:
     remove_camera: bool = True
     end_at_cuts: bool = True
     short_side: int = 240
+    max_spread_pixels: float = 50.0
     max_seconds: float = 600.0
 
     def __post_init__(self) -> None:
@@ -27,6 +28,9 @@ class TrackSettings:
             self.flow in ("patches", "farneback"), f'flow must be "patches" or "farneback", not {self.flow!r}'
         )
         require(self.short_side >= 32, f"short_side must be at least 32, not {self.short_side}")
+        require(
+            self.max_spread_pixels > 0, f"max_spread_pixels must be above 0, not {self.max_spread_pixels}"
+        )
         require(self.max_seconds > 0, f"max_seconds must be above 0, not {self.max_seconds}")
 
 
@@ -40,7 +44,7 @@ class ClusterSettings:
     min_affinity: float = 0.05
     neighbours: int = 30
     tracks_per_cluster: int = 200
-    min_tracks: int = 25
+    min_tracks: int = 20
     max_clusters: int = 200
 
     def __post_init__(self) -> None:

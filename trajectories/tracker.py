@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from ..artifacts.errors import InputError, VideoError
 from ..artifacts.records import Tracks
 from ..artifacts.stages import Frame, Timeline
 from .camera import camera_motion
 from .flows import FLOWS, Picture
-from .patches import Floats, mismatch
-from .rules import is_plausible, seeds
+from .live import LiveTracks
+from .patches import Floats, compare_patches
+from .rules import is_cut, is_plausible, seeds
 from .settings import STEPS, TrackSettings
 
-NOISE_VARIANCE = 8.0  # grey levels squared
-CUT_MISMATCH = 0.3  # a cut is where more than half of the points' patches change by this much
+DOUBTFUL_CHANGE, SWERVE_PIXELS = 0.2, 3.0
 MIN_OWN_STEP_PIXELS = 1.0
+SLOWEST_STEP_PIXELS = 0.35  # a steady track any slower is static
 PRECISION_PIXELS = 1 / 8  # finer than any flow is right, and points on a binary grid compress well
 
 
@@ -30,15 +30,18 @@ class TrackStage:
         self._reset()
 
     def _reset(self) -> None:
-        self._flow = FLOWS[self._settings.flow]()
+        self._begin_shot()
         self._before: Picture | None = None
         self._frame_count = 0
         self._source_size = self._size = (0, 0)  # as width, height
         self._scale = 1.0
-        self._live = _LiveTracks()
         # A bytearray grows in place, where joining a list of arrays would double the peak memory.
         self._points = bytearray()
         self._counts: list[int] = []  # of the tracks kept, by start frame
+
+    def _begin_shot(self) -> None:
+        self._flow = FLOWS[self._settings.flow]()
+        self._live = LiveTracks()
 
     def begin(self, timeline: Timeline) -> Sequence[int]:
         if timeline.duration_seconds > self._settings.max_seconds:
@@ -55,7 +58,7 @@ class TrackStage:
             self._advance(self._before, picture)
         if self._frame_count >= STEPS:
             self._keep(*self._live.pop_finished())
-        self._live.add(seeds(picture.gray, self._live.heads))
+        self._live.add(seeds(picture.gray, self._live.heads, self._flow.min_texture))
         self._before = picture
         self._frame_count += 1
 
@@ -83,28 +86,44 @@ class TrackStage:
         return Picture(np.asarray(gray, np.uint8))
 
     def _advance(self, before: Picture, after: Picture) -> None:
-        heads = self._live.heads
-        if not len(heads):
+        live = self._live
+        if not len(live.heads):
             return
-        motion = self._flow.motion(before, after, heads)
-        change = mismatch(before.levels[0], after.levels[0], heads, motion, NOISE_VARIANCE)
-        if self._settings.end_at_cuts and np.count_nonzero(change > CUT_MISMATCH) > len(heads) / 2:
-            self._live = _LiveTracks()
+        motion = self._flow.motion(before, after, live.heads, live.last_steps)
+        changes, variances = compare_patches(before.levels[0], after.levels[0], live.heads, motion)
+        if self._settings.end_at_cuts and is_cut(changes, variances):
+            self._begin_shot()
             return
-        x, y = (heads + motion).T
+        x, y = (live.heads + motion).T
         width, height = self._size
-        alive = (x > 0) & (x < width) & (y > 0) & (y < height) & (change <= self._flow.max_mismatch)
-        self._live.select(alive)
-        motion = motion.compress(alive, axis=0)
-        own = motion
+        alive = (x > 0) & (x < width) & (y > 0) & (y < height)
+        if self._flow.checks_patches:
+            # A point that has been covered matches badly for a while, and then goes off with what covers it.
+            live.doubted |= changes > DOUBTFUL_CHANGE
+            alive &= ~(live.doubted & (_lengths(motion - live.last_steps) > SWERVE_PIXELS))
+        live.select(alive)
+        motion, changes = motion.compress(alive, axis=0), changes[alive]
         if self._settings.remove_camera:
-            own = motion - camera_motion(self._live.heads, motion, width, height)
-        self._live.move(motion, np.hypot(own[:, 0], own[:, 1]))
+            self._note_own_motion(before, after, motion, changes)
+        live.move(motion)
 
-    def _keep(self, paths: Floats, longest_own_step: Floats) -> None:
+    def _note_own_motion(self, before: Picture, after: Picture, motion: Floats, changes: Floats) -> None:
+        live = self._live
+        camera = camera_motion(live.heads, motion, *self._size)
+        own = _lengths(motion - camera)
+        if not self._flow.checks_patches:
+            live.own_motion += own > MIN_OWN_STEP_PIXELS
+            return
+        # The pixel allows for a misjudged camera. Behind a still one, it would only lose slow objects.
+        moving = np.flatnonzero(own > np.minimum(_lengths(camera) + SLOWEST_STEP_PIXELS, MIN_OWN_STEP_PIXELS))
+        # Along an edge, on a plain surface or in noise, the camera's motion fits as well as the one found.
+        rival, _ = compare_patches(before.levels[0], after.levels[0], live.heads[moving], camera[moving])
+        live.own_motion[moving] += rival - 1.5 * changes[moving] - 0.01
+
+    def _keep(self, paths: Floats, own_motion: Floats) -> None:
         if self._settings.remove_camera:
-            paths = paths[longest_own_step > MIN_OWN_STEP_PIXELS]
-        paths = paths[is_plausible(paths)]
+            paths = paths[own_motion > 0]
+        paths = paths[is_plausible(paths, self._settings.max_spread_pixels)]
         source = np.array(self._source_size)
         grid = PRECISION_PIXELS * 2 ** math.floor(math.log2(1 / self._scale))
         points = (paths + 0.5) * (source / self._size) - 0.5  # whole numbers are the centres of pixels
@@ -113,35 +132,5 @@ class TrackStage:
         self._counts.append(len(points))
 
 
-class _LiveTracks:
-    """The unfinished tracks, oldest first."""
-
-    def __init__(self) -> None:
-        self.heads: Floats = np.zeros((0, 2), np.float32)
-        self._paths: Floats = np.zeros((0, STEPS + 1, 2), np.float32)
-        self._ages: NDArray[np.intp] = np.zeros(0, np.intp)
-        self._longest_own_step: Floats = np.zeros(0, np.float32)
-
-    def add(self, points: Floats) -> None:
-        self.heads = np.concatenate([self.heads, points])
-        self._paths = np.concatenate([self._paths, np.repeat(points[:, None], STEPS + 1, axis=1)])
-        self._ages = np.concatenate([self._ages, np.zeros(len(points), np.intp)])
-        self._longest_own_step = np.concatenate([self._longest_own_step, np.zeros(len(points), np.float32)])
-
-    def select(self, mask: NDArray[np.bool_]) -> None:
-        self.heads, self._paths = self.heads.compress(mask, axis=0), self._paths.compress(mask, axis=0)
-        self._ages, self._longest_own_step = self._ages[mask], self._longest_own_step[mask]
-
-    def move(self, motion: Floats, own_step: Floats) -> None:
-        self.heads = self.heads + motion
-        self._ages += 1
-        self._paths[np.arange(len(self._ages)), self._ages] = self.heads
-        self._longest_own_step = np.maximum(self._longest_own_step, own_step)
-
-    def pop_finished(self) -> tuple[Floats, Floats]:
-        """Remove the full-length tracks. Returns their paths, and each one's longest step of its own."""
-        count = np.count_nonzero(self._ages == STEPS)
-        finished = self._paths[:count], self._longest_own_step[:count]
-        self.heads, self._paths = self.heads[count:], self._paths[count:]
-        self._ages, self._longest_own_step = self._ages[count:], self._longest_own_step[count:]
-        return finished
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(vectors[:, 0] ** 2 + vectors[:, 1] ** 2)
