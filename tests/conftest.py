@@ -27,3 +27,12 @@ def accept_dir():
     folder = ROOT / ".accept"
     folder.mkdir(exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    from support.jobs import Job
+
+    job = Job(tmp_path, monkeypatch)
+    yield job
+    job.close()

@@ -44,7 +44,7 @@ def import_features(cache: Cache, sources: Sequence[Path], name: str, key: str |
     for other in cache.variants("imported"):
         require(
             other.name != name or other == variant,
-            f"mixed widths: the cache's {name} is {other.settings['width']} wide, and these features {width}. "
+            f"mixed widths: the cache's {name} is {other.settings['width']} wide, and these {width}. "
             "Give them another --name.",
         )
     cache.create()
