@@ -80,6 +80,8 @@ class VideoLoader:
     ) -> None:
         self._features, self._read_candidates, self._rows = features, read_candidates, rows
         self._recent = _Recent(memory_bytes)
+        # Maps are large and seldom read twice running, so they must not push the features out.
+        self._recent_candidates = _Recent(memory_bytes // 8)
         self.device = torch.device(device)
 
     def features(self, video_id: str) -> NDArray[np.float32]:
@@ -94,7 +96,7 @@ class VideoLoader:
 
     def _candidates(self, read: Callable[[str, bool], Candidates], video_id: str) -> LazyCandidates:
         def fetch(maps: bool) -> Candidates:
-            return self._recent.get((video_id, maps), partial(read, video_id, maps))
+            return self._recent_candidates.get((video_id, maps), partial(read, video_id, maps))
 
         light = fetch(False)
         return LazyCandidates(light.descriptors, light.boxes, partial(fetch, True))

@@ -29,14 +29,14 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
     """The best caption of each video, as word ids. Put the model in eval mode first.
 
     Each step keeps a video's `beam` best continuations, of which those that end are set aside. A video
-    is done when `beam` have ended or none can still win, whatever the other videos do. A caption is
-    empty only if the model gives no finite score.
+    is done when none can still win, whatever the other videos do. (To stop once `beam` have ended would
+    let a confident model's unlikely short captions crowd out its likely long one.) A caption is empty
+    only if the model gives no finite score.
     """
     count, device, beam = len(videos.features), videos.features.device, settings.beam
     max_words = settings.max_words or model.sizes.longest_caption
     best: list[list[int]] = [[] for _ in range(count)]
     best_scores = torch.full((count,), -math.inf, device=device)
-    ended = torch.zeros(count, dtype=torch.long, device=device)
 
     # Only live hypotheses are stepped. Each has a video, and a place in that video's beam.
     state = model.start(model.encode(videos))
@@ -50,7 +50,6 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
         top, parent, word = _best_of_each_video(totals, video, place, count, beam)
 
         ends = (word == END) & (top > -math.inf)
-        ended += ends.sum(1)
         final, which = (top.masked_fill(~ends, -math.inf) / (length + 1) ** settings.length_penalty).max(1)
         (better,) = (final > best_scores).nonzero(as_tuple=True)
         for index, caption in zip(
@@ -61,7 +60,7 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
 
         # Log-probabilities only fall, so a hypothesis can do no better than keep its own to the limit.
         ceiling = top / (max_words + 1) ** settings.length_penalty
-        live = ~ends & (ceiling > best_scores[:, None]) & (ended < beam)[:, None]
+        live = ~ends & (ceiling > best_scores[:, None])
         video, place = live.nonzero(as_tuple=True)
         if not len(video):
             break

@@ -40,7 +40,7 @@ class TrainSettings:
     standardize: bool = True
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     device: str = "auto"
-    memory_megabytes: int = 1024  # for inputs kept between batches
+    memory_megabytes: int = 1024  # for features kept between batches; trajectories get an eighth more
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "captions_per_video", "min_word_count", "max_caption_words"):

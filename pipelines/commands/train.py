@@ -1,7 +1,7 @@
 """`vidcap-train`."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ...captioners.models.table import MODELS
 from ..console import printable
@@ -40,16 +40,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _table(scores: Mapping[str, Mapping[str, float]]) -> list[str]:
-    names = list(dict.fromkeys(name for each in scores.values() for name in each))
-    rows = [["x 100", *(name.replace("Bleu", "BLEU").replace("_", "-") for name in names)]]
-    for split, each in scores.items():
-        if each:
-            rows.append([split, *(f"{100 * each[name]:.1f}" if name in each else "-" for name in names)])
-    return [f"{row[0]:<5}" + "".join(f"{cell:>9}" for cell in row[1:]) for row in rows] if names else []
-
-
 def _train(arguments: argparse.Namespace) -> int:
+    from ..score_tables import terminal_table
     from ..training import train
 
     trained = train(
@@ -67,8 +59,13 @@ def _train(arguments: argparse.Namespace) -> int:
         overwrite=arguments.overwrite,
     )
     print(printable(f"{trained.run}: {arguments.model}, epoch {trained.best_epoch} of {trained.epochs}"))
-    for line in _table({"val": trained.val, "test": trained.test}):
-        print(line)
+    scored = {split: each for split, each in (("val", trained.val), ("test", trained.test)) if each}
+    if scored:
+        # METEOR can fail for one split alone.
+        keys = [key for key in trained.val | trained.test if all(key in each for each in scored.values())]
+        print(
+            terminal_table([(split, {key: each[key] for key in keys}, "") for split, each in scored.items()])
+        )
     return 0
 
 

@@ -35,7 +35,7 @@ def greedy(model, video, limit):
 
 def plain_beam_search(model, video, beam, limit, penalty):
     live, finished = [(0.0, [])], []
-    while live and len(finished) < beam:
+    while live:
         longer = [
             (score + more, [*words, token])
             for score, words in live
@@ -82,6 +82,22 @@ def test_a_wide_beam_finds_the_best_of_all_captions(penalty):
     assert beam_search(model, videos, SearchSettings(100, 3, penalty)) == [
         every[each.argmin()] for each in costs
     ]
+
+
+def test_unlikely_short_captions_do_not_crowd_out_a_likely_long_one():
+    class Confident:
+        """Sure of eight words, and its second choice is always to end."""
+
+        sizes, position = small_model().sizes, 0
+        encode = start = select = lambda self, given: self
+
+        def step(self, state, words):
+            logits = torch.zeros(len(words), 12)
+            logits[:, END], logits[:, FIRST_WORD + self.position if self.position < 8 else END] = 10, 20
+            self.position += 1
+            return logits, self
+
+    assert beam_search(Confident(), random_videos(1), SearchSettings(5)) == [list(range(FIRST_WORD, 12))]
 
 
 @pytest.mark.parametrize("favourite", [PAD, START, UNKNOWN, END])
