@@ -5,7 +5,7 @@ Each run that changes something writes one file with its changes, and readers ap
 
 import json
 import time
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,24 @@ from .cache import Cache, log_name, names_in
 from .errors import CacheError
 
 
+@dataclass(frozen=True)
+class Changes:
+    """What is now kept under these ids; None removes it."""
+
+    captions: dict[str, Any]
+    splits: dict[str, Any]
+    aliases: dict[str, str] = field(default_factory=dict)  # from another name of a video, such as vid1
+
+
 def caption_files(cache: Cache) -> list[Path]:
     return [cache.captions / name for name in names_in(cache.captions) if name.endswith(".json")]
 
 
-def read_changes(path: Path) -> tuple[int, dict[str, Any], dict[str, Any]]:
+def read_changes(path: Path) -> tuple[int, Changes]:
     try:
-        changes = json.loads(path.read_bytes())
-        return int(changes["order"]), dict(changes["captions"]), dict(changes["splits"])
+        stored = json.loads(path.read_bytes())
+        tables = (dict(stored[name]) for name in ("captions", "splits"))
+        return int(stored["order"]), Changes(*tables, aliases=dict(stored.get("aliases", {})))
     except (ValueError, TypeError, KeyError) as error:
         advice = "Run `vidcap-cache verify` on the cache, then read the caption files again."
         raise CacheError(f"{path} is damaged. {advice}") from error
@@ -32,18 +42,20 @@ class Captions:
     def __init__(self) -> None:
         self.captions: dict[str, list[str]] = {}
         self.splits: dict[str, str] = {}
-        self.caption_orders: dict[str, int] = {}  # when each was written; the higher, the later
+        self.aliases: dict[str, str] = {}
+        self.caption_orders: dict[str, int] = {}  # the higher, the later
         self.split_orders: dict[str, int] = {}
         self.order = 0
 
-    def apply(self, order: int, captions: Mapping[str, Any], splits: Mapping[str, Any]) -> None:
+    def apply(self, order: int, changes: Changes) -> None:
         self.order = order
-        tables: list[tuple[dict[str, Any], dict[str, int], Mapping[str, Any]]] = [
-            (self.captions, self.caption_orders, captions),
-            (self.splits, self.split_orders, splits),
+        self.aliases |= changes.aliases
+        tables: list[tuple[dict[str, Any], dict[str, int], dict[str, Any]]] = [
+            (self.captions, self.caption_orders, changes.captions),
+            (self.splits, self.split_orders, changes.splits),
         ]
-        for table, orders, changes in tables:
-            for id_, value in changes.items():
+        for table, orders, values in tables:
+            for id_, value in values.items():
                 if value is None:
                     table.pop(id_, None)
                 else:
@@ -57,10 +69,9 @@ class StoredCaptions(Captions):
         for path in caption_files(cache):
             self.apply(*read_changes(path))
 
-    def update(self, captions: Mapping[str, list[str] | None], splits: Mapping[str, str | None]) -> None:
-        """Replace what is kept under these ids; None removes it."""
-        if captions or splits:
+    def update(self, changes: Changes) -> None:
+        if any(vars(changes).values()):
             order = max(time.time_ns(), self.order + 1)
-            text = json.dumps({"order": order, "captions": captions, "splits": splits})
+            text = json.dumps({"order": order, **vars(changes)})
             self.cache.write(self.cache.captions / log_name(order, ".json"), text.encode())
-            self.apply(order, captions, splits)
+            self.apply(order, changes)

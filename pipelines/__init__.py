@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .captioning import Captioned, caption
-    from .evaluation import evaluate
+    from .evaluation import Evaluation, evaluate
     from .extraction.api import extract
     from .extraction.summary import Summary
     from .training import Trained, train
 
-__all__ = ["Captioned", "Summary", "Trained", "caption", "evaluate", "extract", "train"]
+__all__ = ["Captioned", "Evaluation", "Summary", "Trained", "caption", "evaluate", "extract", "train"]
 
 _MODULES = {
     "Captioned": ".captioning",
+    "Evaluation": ".evaluation",
     "Summary": ".extraction.summary",
     "Trained": ".training",
     "caption": ".captioning",

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..artifacts.cache import Cache
-from ..artifacts.captions import Captions, StoredCaptions
+from ..artifacts.captions import Captions, Changes, StoredCaptions
 from ..artifacts.damage import mark_repaired
 from ..artifacts.errors import InputError
 from ..parsing.captions import CaptionSet
-from ..parsing.ids import match_ids
+from ..parsing.ids import match_ids, stem
 from .console import counted, note, some
-from .matching import match_where_clear, stem
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,9 @@ def view(stored: Captions, video_ids: Collection[str], *, strict: bool) -> Capti
 
     With `strict`, an id that fits several videos is an error; without, it fits none.
     """
-    captions = _latest(stored.captions, stored.caption_orders, video_ids, strict)
-    splits = _latest(stored.splits, stored.split_orders, video_ids, strict)
+    owners = _owners(stored, video_ids, strict)
+    captions = _latest(stored.captions, stored.caption_orders, owners)
+    splits = _latest(stored.splits, stored.split_orders, owners)
     for video_id, names in splits.items():
         if strict and len(set(names)) > 1:
             raise InputError(f'the video "{video_id}" is in two splits: {" and ".join(sorted(set(names)))}.')
@@ -39,12 +39,26 @@ def view(stored: Captions, video_ids: Collection[str], *, strict: bool) -> Capti
     )
 
 
+def _owners(stored: Captions, video_ids: Collection[str], strict: bool) -> dict[str, str]:
+    """The video of each id that has one: by the id itself or, failing that, by its other name."""
+    ids = {*stored.captions, *stored.splits}
+    owners = match_ids(sorted(ids), video_ids, strict=strict)
+    partners = {id_: alias for alias, id_ in stored.aliases.items()} | stored.aliases
+    others = {id_: partners[id_] for id_ in sorted(ids - owners.keys()) if id_ in partners}
+    found = match_ids(others.values(), video_ids, strict=False) if others else {}
+    claims = {video_id: id_ for id_, video_id in owners.items()}
+    for id_, other in others.items():
+        if other in found and claims.get(found[other], other) == other:  # never take a third id's video
+            owners[id_] = found[other]
+    return owners
+
+
 def _latest(
-    values: Mapping[str, Any], orders: Mapping[str, int], video_ids: Collection[str], strict: bool
+    values: Mapping[str, Any], orders: Mapping[str, int], owners: Mapping[str, str]
 ) -> dict[str, list[Any]]:
-    videos, spellings = (match_ids if strict else match_where_clear)(values, video_ids), defaultdict(list)
+    spellings = defaultdict(list)
     for id_ in values:
-        spellings[videos.get(id_, id_)].append(id_)
+        spellings[owners.get(id_, id_)].append(id_)
     latest = {video_id: max(orders[id_] for id_ in ids) for video_id, ids in spellings.items()}
     return {
         video_id: [values[id_] for id_ in ids if orders[id_] == latest[video_id]]
@@ -59,7 +73,8 @@ class CaptionIntake:
         self.stored, self._given, self._video_ids = StoredCaptions(cache), given, video_ids
         if given:
             alone = Captions()
-            alone.apply(0, given.captions, given.splits)
+            alone.aliases |= self.stored.aliases
+            alone.apply(0, Changes(given.captions, given.splits, given.aliases))
             self._named = view(alone, video_ids, strict=True)
 
     @property
@@ -72,9 +87,12 @@ class CaptionIntake:
         for line in given.notes:
             note(line)
         before = view(self.stored, self._video_ids, strict=False)
-        self.stored.update(
-            _news(given.captions, self.stored.captions, self.stored.caption_orders),
-            _news(given.splits, self.stored.splits, self.stored.split_orders),
+        stored = self.stored
+        aliases = dict(given.aliases.items() - stored.aliases.items())
+        names = stored.aliases | aliases
+        captions = _news(given.captions, stored.captions, stored.caption_orders, names)
+        stored.update(
+            Changes(captions, _news(given.splits, stored.splits, stored.split_orders, names), aliases)
         )
         mark_repaired(self.stored.cache, self.stored.cache.captions)
         self._report(before)
@@ -105,15 +123,14 @@ def no_match(caption_ids: Collection[str], video_ids: Collection[str]) -> str:
     )
 
 
-def _news(given: Mapping[str, Any], stored: Mapping[str, Any], orders: Mapping[str, int]) -> dict[str, Any]:
+def _news(
+    given: Mapping[str, Any], stored: Mapping[str, Any], orders: Mapping[str, int], aliases: Mapping[str, str]
+) -> dict[str, Any]:
     """What must be written for `given` to hold. Ids that may be one video's are written together."""
+    groups = {id_: stem(aliases.get(id_, id_)) for id_ in (*given, *stored)}
     latest: dict[str, int] = defaultdict(int)
     for id_ in stored:
-        latest[stem(id_)] = max(latest[stem(id_)], orders[id_])
-    stale = {
-        stem(id_)
-        for id_, value in given.items()
-        if stored.get(id_) != value or orders[id_] < latest[stem(id_)]
-    }
-    stale |= {stem(id_) for id_ in stored.keys() - given.keys() if orders[id_] == latest[stem(id_)]}
-    return {id_: value for id_, value in given.items() if stem(id_) in stale}
+        latest[groups[id_]] = max(latest[groups[id_]], orders[id_])
+    holding = {id_: value for id_, value in stored.items() if orders[id_] == latest[groups[id_]]}
+    stale = {groups[id_] for id_ in (*given, *holding) if given.get(id_) != holding.get(id_)}
+    return {id_: value for id_, value in given.items() if groups[id_] in stale}

@@ -12,6 +12,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Keeps notes about the tests' weight files out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VIDCAP_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The real clips and captions, which are not ours to publish."""

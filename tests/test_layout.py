@@ -68,5 +68,5 @@ def test_settings_tables_keys_and_metrics_are_light():
 
 @pytest.mark.parametrize("entry", PROJECT["project"]["scripts"].values())
 def test_help_is_light(entry):
-    script = f"import contextlib, {entry.split(':')[0]} as c\nwith contextlib.suppress(SystemExit): c.main(['--help'])"
+    script = f"import {entry.split(':')[0]} as c\ntry: c.main(['--help'])\nexcept SystemExit: pass"
     assert heavy_imports(script) == ""

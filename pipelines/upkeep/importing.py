@@ -17,8 +17,8 @@ from ...artifacts.files import digest
 from ...artifacts.manifests import Manifest
 from ...artifacts.records import FrameFeatures
 from ...artifacts.variants import Variant
+from ...parsing.ids import match_ids
 from ..console import counted, note, progress, some
-from ..matching import match_where_clear
 from .array_files import read_arrays
 
 _PROBLEMS_SHOWN = 20
@@ -108,7 +108,7 @@ def _survey(sources: Sequence[Path], key: str | None) -> tuple[list[str], int]:
 
 def _spellings(ids: list[str], manifest: Manifest) -> dict[str, str]:
     """An extracted video's id where an array is plainly its, so that both features can be joined."""
-    matches = match_where_clear(ids, manifest.videos)
+    matches = match_ids(ids, manifest.videos, strict=False)
     claims, own = Counter(matches.values()), set(ids)
     renamed = {id_: video for id_, video in matches.items() if claims[video] == 1 and video not in own}
     if renamed:

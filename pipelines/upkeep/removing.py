@@ -5,15 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...artifacts.cache import VARIANT_FILE, Cache, names_in
-from ...artifacts.captions import StoredCaptions
+from ...artifacts.captions import Changes, StoredCaptions
 from ...artifacts.damage import set_aside_in
 from ...artifacts.errors import InputError
 from ...artifacts.files import TEMPORARY_SUFFIX, is_abandoned
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose
-from ...parsing.ids import plain_id
+from ...parsing.ids import match_ids, plain_id
 from ..console import counted, size, some
-from ..matching import match_where_clear
 
 
 class Removal:
@@ -75,7 +74,7 @@ class Removal:
     def _plan_captions(self, names: Sequence[str]) -> None:
         stored = StoredCaptions(self._cache)
         ids = {*stored.captions, *stored.splits}
-        videos = match_where_clear(ids, self._manifest.ids())
+        videos = match_ids(ids, self._manifest.ids(), strict=False)
         named = _exact(names, {*ids, *videos.values()}, "captions of")
         self._captions = sorted(id_ for id_ in ids if id_ in named or videos.get(id_) in named)
         sentences = sum(len(stored.captions.get(id_, ())) for id_ in self._captions)
@@ -109,7 +108,7 @@ class Removal:
             kept = {video.content for video in manifest.videos.values()}
             manifest.record("outcomes", dict.fromkeys(manifest.outcomes.keys() - kept))
         if gone := dict.fromkeys(self._captions):
-            StoredCaptions(self._cache).update(gone, gone)
+            StoredCaptions(self._cache).update(Changes(gone, gone))
 
 
 def _exact(names: Sequence[str], ids: Collection[str], what: str) -> set[str]:
@@ -117,7 +116,7 @@ def _exact(names: Sequence[str], ids: Collection[str], what: str) -> set[str]:
     known = set(ids)
     chosen = {name if name in known else plain_id(name) for name in names}
     for name in sorted(chosen - known):
-        close = match_where_clear([name], known).get(name)
+        close = match_ids([name], known, strict=False).get(name)
         raise InputError(
             f'the cache has no {what} "{name}".' + (f' Did you mean "{close}"?' if close else "")
         )

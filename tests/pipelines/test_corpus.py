@@ -44,6 +44,20 @@ def test_captions_may_come_before_their_videos_and_splits_outlive_new_captions(t
     assert open_corpus(cache, None).captions == {"cats/x": ["one"], "y": ["corrected"]}
 
 
+@pytest.mark.parametrize("ids", [("vid1", "vid2"), ("abc_0_5", "xyz_1_9")])
+def test_videos_that_come_later_are_found_by_either_name_in_a_mapping(tmp_path, ids):
+    files = {
+        "sents.txt": "vid1\tone bar\nvid2\ttwo bars\n",
+        "youtube_mapping.txt": "abc_0_5 vid1\nxyz_1_9 vid2\n",
+    }
+    for name, text in (files | {"list.txt": "vid2\n"}).items():
+        (tmp_path / name).write_text(text)
+    extract(cache=tmp_path / "cache", captions=[tmp_path / name for name in files])
+    extract(cache=tmp_path / "cache", splits={"test": tmp_path / "list.txt"})
+    corpus = open_corpus(cache_of(tmp_path, *ids), None)
+    assert corpus.captions == {ids[0]: ["one bar"], ids[1]: ["two bars"]} and corpus.splits[ids[1]] == "test"
+
+
 def test_what_is_unmatched_is_counted_and_named(tmp_path, capsys):
     cache = cache_of(tmp_path, "x", "silent")
     read(cache, "x,one", "ghost,two")
@@ -76,7 +90,7 @@ def test_several_features_must_be_chosen_among(tmp_path):
     cache_of(tmp_path, "x", "y", name="audio")
     cache = cache_of(tmp_path, "x", name="motion")
     read(cache, "x,one", "y,two")
-    with pytest.raises(InputError, match="audio, motion. Name one or more with --features"):
+    with pytest.raises(InputError, match=r"audio, motion\. Name one or more with --features"):
         open_corpus(cache, None)
     assert open_corpus(cache, ["motion", "audio"]).inputs.ids == ["x"]
 

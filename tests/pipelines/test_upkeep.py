@@ -78,8 +78,8 @@ def test_remove_clears_leftovers_but_not_a_running_writers_file(job):
     job.add("a")
     job.extract(*job.flags)
     [folder] = (job.cache / "artifacts").iterdir()
-    script = "import sys, pathlib, vidcap.artifacts.files as f; f.temporary_path(pathlib.Path(sys.argv[1])).touch()"
-    subprocess.run([sys.executable, "-c", script, folder], check=True)
+    script = "import pathlib, vidcap.artifacts.files as f; f.temporary_path(pathlib.Path()).touch()"
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
     (running := temporary_path(folder)).touch()
     assert "leftovers: 1 file" in vidcap_cache("remove", job.cache, "--yes").out
     assert list(folder.glob(".*.tmp")) == [running] and len(job.artifacts()) == 4
