@@ -114,7 +114,7 @@ def _clips() -> Iterator[Clip]:
             moving = [things[index] for index in sorted(random.permutation(len(things))[:2])]
             ground = str(random.choice(list(GROUNDS)))
             names = (f"{'an' if colour[0] in 'aeiou' else 'a'} {colour} {shape}" for colour, shape in moving)
-            text = f"{' and '.join(names)} move over {ground}"
+            text = f"{' and '.join(names)} are moving over {ground}"
             yield Clip(f"{split}-{number:02}", split, text, random_scene(random, ground, moving))
 
 

@@ -42,6 +42,7 @@ class PlainSentence:
             frame = model.dropout(model.frames(model.standardize(features[(first + stop) // 2])))
             self.hidden, self.cell = lstm(model.encoder, frame, [], self.hidden, self.cell)
         self.words, self.stack, self.children, self.candidate_of = [], [], [], []
+        self.looks = []  # at each word, the candidates and their attention
         if model.attention:
             self.boxes = list(video.boxes)
             self.features = list(self.embed(torch.from_numpy(video.descriptors)))
@@ -52,6 +53,8 @@ class PlainSentence:
         if self.model.settings.normalize_candidates:
             centred = descriptors - descriptors.mean(-1, keepdim=True)
             descriptors = centred / (centred.square().mean(-1, keepdim=True) + 1e-12).sqrt()
+            mean = self.model.attention.normalize.mean
+            descriptors = (descriptors - mean) / max(1 - mean.square().mean(), 0.01) ** 0.5
         return self.model.attention.value(descriptors)
 
     def shift(self, word):
@@ -62,6 +65,7 @@ class PlainSentence:
             z = attention.score(torch.tanh(attention.key(features) + attention.query(self.hidden)))  # eq. 3
             alpha = z[:, 0].softmax(0)  # eq. 4
             context = [model.dropout(alpha @ features)]  # eq. 5
+            self.looks.append((features, alpha))
             self.candidate_of.append(self.alive[int(alpha.argmax())])
         previous = model.dropout(model.words(torch.tensor([START, *self.words][-1])))
         self.hidden, self.cell = lstm(model.decoder, previous, context, self.hidden, self.cell)  # eq. 6
@@ -112,17 +116,38 @@ class PlainSentence:
             self.arc(move)
 
 
-def plain_loss(model, features, video, words, moves):
-    """Eq. 9 for one sentence, and the predictor's loss at each of its choices."""
-    sentence = PlainSentence(model, features, video)
-    moves = [*moves[:-1], SHIFT] if model.predictor else [SHIFT] * (len(words) + 1)
-    targets, loss, move_losses = [*words, END], 0, []
-    for move in moves:
-        if model.predictor and len(sentence.stack) > 1:
-            move_losses.append(F.cross_entropy(sentence.move_logits(), torch.tensor(move)))
-        if move == SHIFT:
+def grounding_loss(model, features, alpha, word, batch_words):
+    sources = torch.cat([model.grounding.anywhere, model.dropout(features[1:])])
+    weight, bias = model.grounding.words.weight[batch_words], model.grounding.words.bias[batch_words]
+    guesses = (sources @ weight.T + bias).softmax(1)[:, batch_words.index(word)]
+    others = len(sources) - 1
+    joint = guesses * guesses.new_tensor([0.5] + [0.5 / others] * others if others else [1.0])
+    return -joint.sum().log() - ((joint / joint.sum()).detach() * alpha.log()).sum()
+
+
+def plain_losses(model, features, videos, sentences, transitions, video_index):
+    """For one sentence after another: eq. 9, and its share of the batch's two further losses."""
+    steps = sum(len(words) + 1 for words in sentences)
+    choices = sum(depth > 1 for moves in transitions for depth in depths(moves[:-1]))
+    batch_words = sorted({END}.union(*sentences))
+    for words, moves, video in zip(sentences, transitions, video_index, strict=True):
+        sentence = PlainSentence(model, features[video], videos[video])
+        moves = [*moves[:-1], SHIFT] if model.predictor else [SHIFT] * (len(words) + 1)
+        targets, loss, further = [*words, END], 0, 0
+        for move in moves:
+            if model.predictor and len(sentence.stack) > 1:
+                further = further + F.cross_entropy(sentence.move_logits(), torch.tensor(move)) / choices
+            if move != SHIFT:
+                sentence.arc(move)
+                continue
             word = targets.pop(0)
             loss = loss - sentence.shift(word)[word]
-        else:
-            sentence.arc(move)
-    return loss, move_losses
+            if model.grounding:
+                grounding = grounding_loss(model, *sentence.looks[-1], word, batch_words)
+                further = further + model.settings.grounding_weight * grounding / steps
+        yield loss, further
+
+
+def depths(moves):
+    """The words on the stack before each move."""
+    return [2 * moves[:number].count(SHIFT) - number for number in range(len(moves))]
