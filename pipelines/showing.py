@@ -23,7 +23,7 @@ _TICK = Fraction(1, 90_000)
 
 
 def draw_video(source: Source, decode: DecodeSettings, tracks: Tracks, clusters: Clusters, to: Path) -> None:
-    """Write a contact sheet (.png) or a clip (.mp4). A file already at `to` stays until the new one is whole."""
+    """Write a contact sheet (.png) or a clip (.mp4). An older file stays until the new one is whole."""
     suffix = to.suffix.lower()
     require(suffix in (".png", ".mp4"), f"{to} must end in .png (a contact sheet) or .mp4 (a clip).")
     try:

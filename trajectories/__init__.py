@@ -26,7 +26,12 @@ def track(frames: Iterable[Frame], settings: TrackSettings | None = None) -> Tra
 
 
 def cluster(tracks: Tracks, settings: ClusterSettings | None = None) -> NDArray[np.int32]:
-    """Group the tracks that move together. Returns one label a track, and -1 for none."""
+    """Group the tracks that move together. Returns one label a track, and -1 for none.
+
+    Tracks from another program need only `.points` and `.start_frames`.
+    """
     from .clustering import find_clusters
 
+    if not isinstance(tracks, Tracks):
+        tracks = Tracks(np.asarray(tracks.points), np.asarray(tracks.start_frames), 0, 0, 0, scale=1.0)
     return find_clusters(tracks, settings or ClusterSettings()).labels

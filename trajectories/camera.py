@@ -7,6 +7,7 @@ one draws affine motions, and refines the best into a homography that only close
 import numpy as np
 from numpy.typing import NDArray
 
+from .compiling import compiled, inlined
 from .patches import Floats
 
 Doubles = NDArray[np.float64]
@@ -26,7 +27,8 @@ def camera_motion(points: Floats, motion: Floats, width: int, height: int) -> Fl
     places = np.ones((3, len(points)))
     places[0], places[1] = (points[:, 0] - width / 2) / unit, (points[:, 1] - height / 2) / unit
     voters = _one_in_each_region(points, width, height)
-    homography = _fit(places[:, voters], motion[voters].T / unit, CLOSE_PIXELS / unit)
+    matches = np.ascontiguousarray(np.concatenate([places[:2, voters], motion[voters].T / unit]))
+    homography = _fit(matches, CLOSE_PIXELS / unit)
 
     moved = homography @ places
     camera = (moved[:2] / np.maximum(moved[2], 0.1) - places[:2]) * unit
@@ -58,28 +60,60 @@ def _is_compact(points: Floats, width: int, height: int) -> bool:
     return bool((ordered[-1 - quarter] - ordered[quarter] < (width / 3, height / 3)).all())
 
 
-def _fit(places: Doubles, motion: Doubles, close: float) -> Doubles:
-    """The homography (3, 3) that the most matches are close to. places: (3, n) as x, y, 1. motion: (2, n)."""
-
-    def support(errors: Doubles) -> Doubles:
-        return close**2 / (close**2 + errors[..., 0, :] ** 2 + errors[..., 1, :] ** 2)
-
-    triples = (_DRAWS * places.shape[1]).astype(np.intp)
-    corners = places.T[triples]
-    across = corners.transpose(0, 2, 1)
-    # The small diagonal makes a harmless motion of three points in a line.
-    affines = np.linalg.solve(across @ corners + 1e-6 * np.eye(3), across @ motion.T[triples])
-    predicted = (affines.transpose(0, 2, 1).reshape(-1, 3) @ places).reshape(len(triples), 2, -1)
-    supports = support(predicted - motion)
-    weights = supports[supports.sum(axis=1).argmax()]
-
-    # Linear in the homography's departure from the identity: motion = A·place - (g·place) × target.
-    equations = np.zeros((8, 2, places.shape[1]))
-    equations[0:3, 0] = equations[3:6, 1] = places
-    equations[6:] = -places[:2, None] * (places[:2] + motion)
-    equations, departure = equations.reshape(8, -1), np.zeros(8)
+def _fit(matches: Doubles, close: float) -> Doubles:
+    """The homography (3, 3) that the most matches are close to. matches: (4, n) as x, y, u, v."""
+    # With the homography as identity + [[A], [g, 0]], motion = A·place - (g·place) target is linear.
+    departure = _best_affine(matches, (_DRAWS * matches.shape[1]).astype(np.intp), close)
     for _ in range(3):
-        weighted = equations * np.tile(weights**2, 2)
-        departure = np.linalg.solve(weighted @ equations.T + 1e-6 * np.eye(8), weighted @ motion.ravel())
-        weights = support((departure @ equations).reshape(2, -1) - motion)
+        equations = _normal_equations(matches, departure, close)
+        departure = np.linalg.solve(equations[:, :8] + 1e-6 * np.eye(8), equations[:, 8])
     return np.eye(3) + np.append(departure, 0).reshape(3, 3)
+
+
+@inlined
+def _support(matches: Doubles, match: int, departure: Doubles, close: float) -> float:
+    x, y, u, v = matches[0, match], matches[1, match], matches[2, match], matches[3, match]
+    tilt = departure[6] * x + departure[7] * y
+    across = departure[0] * x + departure[1] * y + departure[2] - tilt * (x + u) - u
+    down = departure[3] * x + departure[4] * y + departure[5] - tilt * (y + v) - v
+    return close * close / (close * close + across * across + down * down)
+
+
+@compiled
+def _best_affine(matches: Doubles, triples: NDArray[np.intp], close: float) -> Doubles:
+    """Of the affine motions through each of `triples`, the one with most support."""
+    best, most = np.zeros(8), -1.0
+    for draw in range(len(triples)):
+        a, b, c = triples[draw, 0], triples[draw, 1], triples[draw, 2]
+        x, y = matches[0, a], matches[1, a]
+        bx, by, cx, cy = matches[0, b] - x, matches[1, b] - y, matches[0, c] - x, matches[1, c] - y
+        area = bx * cy - by * cx
+        inverse = 1 / area if abs(area) > 1e-3 else 0.0  # three points in a line give a translation
+        departure = np.zeros(8)
+        for axis in range(2):
+            at_a = matches[2 + axis, a]
+            to_b, to_c = matches[2 + axis, b] - at_a, matches[2 + axis, c] - at_a
+            by_x, by_y = (to_b * cy - to_c * by) * inverse, (to_c * bx - to_b * cx) * inverse
+            departure[3 * axis], departure[3 * axis + 1] = by_x, by_y
+            departure[3 * axis + 2] = at_a - by_x * x - by_y * y
+        support = 0.0
+        for match in range(matches.shape[1]):
+            support += _support(matches, match, departure, close)
+        if support > most:
+            best, most = departure, support
+    return best
+
+
+@compiled
+def _normal_equations(matches: Doubles, departure: Doubles, close: float) -> Doubles:
+    """(8, 9), with the right side last: least squares, weighted by each match's support for `departure`."""
+    equations = np.zeros((8, 9))
+    for match in range(matches.shape[1]):
+        weight = _support(matches, match, departure, close) ** 2
+        x, y, u, v = matches[0, match], matches[1, match], matches[2, match], matches[3, match]
+        across = (x, y, 1.0, 0.0, 0.0, 0.0, -x * (x + u), -y * (x + u), u)
+        down = (0.0, 0.0, 0.0, x, y, 1.0, -x * (y + v), -y * (y + v), v)
+        for row in range(8):
+            for column in range(9):
+                equations[row, column] += weight * (across[row] * across[column] + down[row] * down[column])
+    return equations

@@ -1,11 +1,11 @@
 """Where tracks start and end, and which finished ones are kept (Wang et al., 2011)."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from .patches import Floats
 from .settings import CELL_PIXELS
+from .texture import smaller_eigenvalues
 
 MIN_SPREAD_PIXELS = 3**0.5
 JUMP_PIXELS, JUMP_SHARE = 20, 0.7
@@ -16,7 +16,7 @@ def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
     """The centres (n, 2), as x, y, of the textured cells that hold none of the points `taken`."""
     rows, columns = gray.shape[0] // CELL_PIXELS, gray.shape[1] // CELL_PIXELS
     centre = CELL_PIXELS // 2
-    texture = cv2.cornerMinEigenVal(gray, 3, ksize=3)
+    texture = smaller_eigenvalues(gray)
     free = np.zeros((rows + 1, columns + 1), bool)  # points may lie in the part cells at the far edges
     at_centres = texture[centre::CELL_PIXELS, centre::CELL_PIXELS][:rows, :columns]
     free[:rows, :columns] = at_centres > min_texture * texture.max()
