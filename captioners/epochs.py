@@ -17,14 +17,20 @@ class Epoch:
 
 
 def best_epoch(history: Sequence[Epoch]) -> Epoch:
-    """By validation CIDEr; where that cannot decide, by validation loss; where that cannot, the later."""
-    return max(history, key=lambda epoch: (epoch.val_cider or 0.0, -(epoch.val_loss or 0.0), epoch.number))
+    """By validation CIDEr, and among equals by validation loss. While there is no CIDEr, the last.
+
+    The loss alone would choose badly: on a video or two, new words make it least in an untrained model.
+    """
+    scored = [epoch for epoch in history if epoch.val_cider]
+    return max(
+        scored, key=lambda epoch: (epoch.val_cider or 0.0, -(epoch.val_loss or 0.0)), default=history[-1]
+    )
 
 
 def is_done(history: Sequence[Epoch], settings: TrainSettings) -> bool:
     """CIDEr is noisy on few videos, so a falling validation loss also renews the patience."""
     if not history:
         return False
-    lowest = min(history, key=lambda epoch: (epoch.val_loss or 0.0, -epoch.number))
+    lowest = min(history, key=lambda epoch: epoch.val_loss or 0.0)
     waited = len(history) - max(best_epoch(history).number, lowest.number)
     return len(history) >= settings.epochs or 0 < settings.patience <= waited

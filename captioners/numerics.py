@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import torch
 import torch.utils.deterministic
 
+from ..artifacts.errors import VidcapError
+
 
 def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
     if device.type == "cuda":
@@ -24,6 +26,31 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**30)
         mallopt(mmap_threshold, 2**25)  # the most it allows
+
+
+@contextmanager
+def at_most_threads(cores: int) -> Iterator[None]:
+    """torch counts the host's cores, and crawls where a container or a scheduler allows it fewer."""
+    before = torch.get_num_threads()
+    if before <= cores:
+        yield
+        return
+    torch.set_num_threads(cores)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def memory_errors(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # The CPU's allocator raises a plain RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise VidcapError(f"out of memory. {advice}") from error
+        raise
 
 
 @contextmanager

@@ -26,7 +26,7 @@ class TrainSettings:
     """The `[train]` section. These defaults are TDConvED's; `models.table` holds other models'."""
 
     epochs: int = 30
-    patience: int = 0  # stop after this many epochs without a better one; 0 never does
+    patience: int = 5  # stop after this many epochs without a better one; 0 never does
     seed: int = 0
     learning_rate: float = 1e-3
     batch_size: int = 64  # captions

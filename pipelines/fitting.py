@@ -13,7 +13,13 @@ from ..captioners.epochs import Epoch, best_epoch, is_done
 from ..captioners.interface import Captioner
 from ..captioners.metrics import CiderD, score
 from ..captioners.models.table import model_spec
-from ..captioners.numerics import keep_freed_memory, repeatable, trains_faster_in_bfloat16
+from ..captioners.numerics import (
+    at_most_threads,
+    keep_freed_memory,
+    memory_errors,
+    repeatable,
+    trains_faster_in_bfloat16,
+)
 from ..captioners.search import search_videos
 from ..captioners.settings import SearchSettings, TrainSettings
 from ..captioners.trainer import DivergedError, Trainer
@@ -21,6 +27,7 @@ from ..extractors.devices import has_native_bfloat16
 from .captioning import coco_results
 from .console import counted, note, progress
 from .corpus import Corpus
+from .extraction.resources import usable_cores
 from .runs import CHECKPOINT, METRICS, PREDICTIONS, SPLIT, Description, RunFolder
 from .training_data import TrainingData
 
@@ -59,7 +66,8 @@ class Fitting:
         """Train and write the run. Returns what `metrics.json` holds, and the test videos' captions."""
         self._data.report()
         keep_freed_memory()
-        with repeatable(self._device):
+        advice = "Lower batch_size or rows in [train], or the widths in [model]."
+        with repeatable(self._device), at_most_threads(usable_cores()), memory_errors(advice):
             model, trainer = self.start()
             if folder.has_checkpoint:
                 self._resume(trainer, folder, overwrite)
@@ -116,9 +124,8 @@ class Fitting:
                     trainer.run_epoch(advance)
                 unsaved = list(trainer.history), trainer.state()
                 if (started := time.monotonic()) >= next_save:
-                    saving, unsaved = unsaved, None
-                    folder.write_checkpoint(self._description, *saving)
-                    del saving
+                    folder.write_checkpoint(self._description, *unsaved)
+                    unsaved = None
                     next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
                 note(f"{label}: {_summary(trainer.history)}")
         except DivergedError as error:
@@ -167,7 +174,7 @@ class Fitting:
                 "torch": str(torch.__version__),
                 "device": self._device.type,
                 "precision": self._precision,
-                "threads": torch.get_num_threads(),
+                "threads": min(torch.get_num_threads(), usable_cores()),
             },
             "epochs": [dataclasses.asdict(epoch) for epoch in history],
         }
@@ -181,5 +188,5 @@ def _summary(history: list[Epoch]) -> str:
     if epoch.val_cider is not None:
         parts.append(f"val CIDEr {100 * epoch.val_cider:.1f}")
     parts += [f"{name.replace('_', ' ')} {value:.3f}" for name, value in epoch.figures.items()]
-    is_best = epoch.val_loss is not None and best_epoch(history) is epoch
+    is_best = bool(epoch.val_cider) and best_epoch(history) is epoch
     return ", ".join(parts) + (" (best so far)" if is_best else "")

@@ -93,9 +93,7 @@ class TrainingData:
         note(f"Features: {names}, {counted(self.sizes.rows, 'row')} of {self.sizes.feature_width:,} a video.")
         known = counted(len(self.vocabulary.words), "word")
         note(f"Vocabulary: {known}, covering {self.coverage:.1%} of the words in the training captions.")
-        if not self.ids["val"]:
-            note("There is no validation video, so the last epoch is kept.")
-        elif len(self.ids["val"]) == 1:
-            note("CIDEr needs two validation videos or more, so the epoch is chosen by validation loss.")
+        if len(self.ids["val"]) < 2:
+            note("CIDEr needs at least two validation videos, so the last epoch is kept.")
         if not self.ids["test"]:
             note("There is no test video, so there will be no test scores.")

@@ -36,6 +36,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+    # Otherwise argparse refuses videos that follow an option, as in `RUN --beam 3 clip.mp4`.
+    parser.parse_args = parser.parse_intermixed_args  # pyright: ignore
     return parser
 
 

@@ -9,10 +9,11 @@ from torch.testing import assert_close
 
 from support import plain_tdconved as plain
 from support.small_models import FEATURE_WIDTH, small_model
+from vidcap.artifacts import VidcapError
 from vidcap.captioners.epochs import Epoch, best_epoch, is_done
 from vidcap.captioners.examples import Examples
 from vidcap.captioners.loader import VideoLoader
-from vidcap.captioners.numerics import repeatable
+from vidcap.captioners.numerics import at_most_threads, memory_errors, repeatable
 from vidcap.captioners.settings import TrainSettings
 from vidcap.captioners.trainer import DivergedError, Trainer
 from vidcap.parsing.vocabulary import Vocabulary
@@ -132,7 +133,8 @@ def history(*pairs):
         ([(0.3, 3.0), (0.2, 4.0), (0.1, 5.0)], 1, True),
         ([(0.3, 3.0), (0.2, 4.0), (0.1, 2.0)], 1, False),  # the loss still falls
         ([(0.3, 3.0), (0.3, 2.0), (0.3, 4.0)], 2, False),
-        ([(None, 2.0), (None, 3.0), (None, 4.0)], 1, True),  # one validation video
+        ([(0.0, 2.0), (0.0, 3.0), (0.0, 4.0)], 3, False),  # no word in common
+        ([(None, 2.0), (None, 3.0), (None, 4.0)], 3, False),  # one validation video
         ([(None, None)] * 3, 3, False),  # none
         ([(None, None)] * 4, 4, True),
     ],
@@ -150,3 +152,22 @@ def test_training_leaves_the_callers_torch_as_it_was():
         trainer.run_epoch()
     assert torch.equal(torch.get_rng_state(), before)
     assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_threads_are_lowered_to_the_cores_and_never_raised():
+    original = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        for cores, inside in ((1, 1), (64, 2)):
+            with at_most_threads(cores):
+                assert torch.get_num_threads() == inside
+            assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(original)
+
+
+def test_running_out_of_memory_gets_advice_and_other_errors_do_not():
+    with pytest.raises(VidcapError, match=r"out of memory\. Ask for less"), memory_errors("Ask for less."):
+        torch.empty(2**60, dtype=torch.uint8)
+    with pytest.raises(RuntimeError, match="size"), memory_errors("Ask for less."):
+        torch.ones(2) + torch.ones(3)

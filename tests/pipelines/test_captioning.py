@@ -53,7 +53,7 @@ def test_search_settings_lie_over_the_runs(cache):
 
 
 def test_imported_features_explain_why_raw_video_will_not_do(tmp_path):
-    result = call(main, RUN, write_numbered(tmp_path / "new.mp4", 3))
+    result = call(main, RUN, "--beam", 2, write_numbered(tmp_path / "new.mp4", 3))
     assert result.status == 2 and "imported features (looks, moves)" in result.err
 
 

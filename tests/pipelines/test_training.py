@@ -88,27 +88,23 @@ def test_features_are_standardized_only_if_asked(cache, tmp_path):
     assert load_file(tmp_path / "weights.safetensors")["standardize.scale"].tolist() == [1] * 5
 
 
-@pytest.mark.parametrize(
-    ("counts", "said"), [((3, 0, 0), "last epoch is kept"), ((1, 1, 1), "validation loss")]
-)
-def test_three_videos_are_enough(tmp_path, capsys, counts, said):
+@pytest.mark.parametrize("counts", [(3, 0, 0), (1, 1, 1)])
+def test_three_videos_are_enough(tmp_path, capsys, counts):
     cache = toy_cache(tmp_path, toy_splits(*counts))
-    add_captions(cache, [("000", truth("000"), "train")])
-    trained = quick(cache, tmp_path / "run", epochs=30)
-    assert said in capsys.readouterr().err
+    trained = quick(cache, tmp_path / "run", epochs=25)
+    assert trained.best_epoch == 25 and "last epoch is kept" in capsys.readouterr().err
     assert len(read(tmp_path / "run" / "predictions-test.json")) == counts[2]
     assert bool(trained.val) == bool(trained.test) == bool(counts[1])
-    if not counts[1]:
-        assert trained.best_epoch == 30
-        captions = caption(tmp_path / "run", cache=cache).captions
-        assert captions == {each: truth(each) for each in ("000", "001", "002")}
+    captions = caption(tmp_path / "run", cache=cache, split="train").captions
+    assert captions == {each: truth(each) for each in toy_splits(counts[0], 0, 0)}
 
 
-def test_patience_ends_a_run_that_no_longer_gains(tmp_path):
+def test_patience_ends_a_run_that_no_longer_gains(tmp_path, capsys):
     cache = toy_cache(tmp_path, toy_splits(6, 2, 0))
-    add_captions(cache, [("006", "unseen words", "val"), ("007", "other ones", "val")])
+    add_captions(cache, [("006", "a cat on a mat", "val"), ("007", "a pet sleeps all day", "val")])
     trained = quick(cache, tmp_path / "run", config=small(train={"patience": 2}), epochs=50)
-    assert trained.epochs == trained.best_epoch + 2 < 50
+    assert trained.best_epoch + 2 <= trained.epochs < 50
+    assert "2 epochs with no gain" in capsys.readouterr().err
 
 
 def test_captions_without_words_are_counted(tmp_path, capsys):
