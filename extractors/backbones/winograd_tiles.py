@@ -15,13 +15,20 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 _2, _4, _5, _8 = np.float32(2), np.float32(4), np.float32(5), np.float32(8)  # or the sums would be float64
+_IMAGES, _SPECTRA = "float32[:, :, :, ::1]", "float32[:, :, :, :, ::1]"
 
 
-def _compiled(function: Callable[..., None]) -> Any:
-    try:
-        return numba.njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache folder can be written
-        return numba.njit(nogil=True)(function)
+def _compiled(*types: str) -> Callable[[Callable[..., None]], Any]:
+    """Compiles at import, so that the seconds do not count against the first video's time limit."""
+    signature = f"void({', '.join(types)})"
+
+    def compile_now(function: Callable[..., None]) -> Any:
+        try:
+            return numba.njit(signature, cache=True, nogil=True)(function)
+        except RuntimeError:  # neither the install folder nor the user's cache folder can be written
+            return numba.njit(signature, nogil=True)(function)
+
+    return compile_now
 
 
 @numba.njit(inline="always")
@@ -48,7 +55,7 @@ def _gather(m: Floats, out: Floats) -> None:
         out[3, c] = (m1 - m2) + _8 * (m3 - m4) + m5
 
 
-@_compiled
+@_compiled(_IMAGES, "intp", _SPECTRA)
 def to_spectra(images: Floats, first_tile: int, spectra: Floats) -> None:
     """Fill `spectra` with B' d B of each tile d, which reads zeros outside the image."""
     count, height, width, channels = images.shape
@@ -70,7 +77,7 @@ def to_spectra(images: Floats, first_tile: int, spectra: Floats) -> None:
                 _spread(half[i], spectra[image, tile, i])
 
 
-@_compiled
+@_compiled(_SPECTRA, "intp", "float32[::1]", "boolean", "boolean", _IMAGES)
 def from_spectra(
     spectra: Floats, first_tile: int, bias: Floats, add: bool, relu: bool, images: Floats
 ) -> None:
