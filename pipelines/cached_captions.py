@@ -43,14 +43,14 @@ def _owners(stored: Captions, video_ids: Collection[str], strict: bool) -> dict[
     """The video of each id that has one: by the id itself or, failing that, by its other name."""
     ids = {*stored.captions, *stored.splits}
     owners = match_ids(sorted(ids), video_ids, strict=strict)
-    partners = {id_: alias for alias, id_ in stored.aliases.items()} | stored.aliases
-    others = {id_: partners[id_] for id_ in sorted(ids - owners.keys()) if id_ in partners}
-    found = match_ids(others.values(), video_ids, strict=False) if others else {}
-    claims = {video_id: id_ for id_, video_id in owners.items()}
-    for id_, other in others.items():
-        if other in found and claims.get(found[other], other) == other:  # never take a third id's video
-            owners[id_] = found[other]
-    return owners
+    if not stored.aliases:
+        return owners
+    found = match_ids([*stored.aliases, *stored.aliases.values()], video_ids, strict=False)
+    others = dict(stored.aliases)
+    # An alias such as 7 may be another video's name by chance, so it counts only where most videos go by one.
+    if 2 * len(found.keys() & stored.aliases.keys()) > len(found):
+        others |= {id_: alias for alias, id_ in stored.aliases.items()}
+    return owners | {id_: found[others[id_]] for id_ in ids - owners.keys() if others.get(id_) in found}
 
 
 def _latest(

@@ -22,6 +22,7 @@ SECTIONS = (
     *("decode", "sampling", "network", "tracking", "clustering", "tdd", "parsing", "job"),
     *("model", "train", "search"),
 )
+_PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
@@ -81,7 +82,7 @@ class Config:
 def load_config(source: ConfigSource) -> Config:
     if source is None or isinstance(source, Mapping):
         return Config(source or {})
-    text = re.sub(r"\r\n?", "\n", read_text(Path(source)))
+    text = re.sub(r"\r\n?", "\n", read_text(Path(source))).translate(_PASTED)
     try:
         return Config(tomllib.loads(text), str(source), text)
     except tomllib.TOMLDecodeError as error:

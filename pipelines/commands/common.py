@@ -29,10 +29,16 @@ def _terminate(_signal: int, _frame: FrameType | None) -> None:
 
 
 def run(
-    parser: argparse.ArgumentParser, action: Callable[[argparse.Namespace], int], argv: Sequence[str] | None
+    parser: argparse.ArgumentParser,
+    action: Callable[[argparse.Namespace], int],
+    argv: Sequence[str] | None,
+    *,
+    intermixed: bool = False,
 ) -> int:
     """Parse `argv`, run `action` on the result, and return the exit status."""
-    arguments = parser.parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    # Intermixed, `a.mp4 --cache DIR b.mp4` names two videos. It works with neither subcommands nor `--`.
+    arguments = (parser.parse_intermixed_args if intermixed and "--" not in argv else parser.parse_args)(argv)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         status = action(arguments)

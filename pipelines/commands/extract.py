@@ -107,4 +107,4 @@ def _extract(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run(_parser(), _extract, argv)
+    return run(_parser(), _extract, argv, intermixed=True)

@@ -25,6 +25,7 @@ _LOST_AFTER_SECONDS = 60
 _EXAMINE_SECONDS = 600  # hashing the weights over a slow network
 _GOODBYE_SECONDS = 1  # for each step, so that Ctrl-C is answered within three
 _LOCAL_CONFIG = {
+    "distributed.comm.require-encryption": False,  # a user's TLS settings are for their own clusters
     "distributed.worker.profile.enabled": False,  # it would only watch threads that wait
     "distributed.scheduler.worker-ttl": None,  # after Ctrl-Z or a suspend, the worker is still there
 }

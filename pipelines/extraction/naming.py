@@ -1,7 +1,7 @@
 """Giving videos their ids, so that no id once given ever comes to mean another video by accident."""
 
 # Paths are plain strings here, as in discovery.
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH119, PTH120
 
 import os
 from collections import Counter, defaultdict

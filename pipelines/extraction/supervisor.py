@@ -24,6 +24,8 @@ _THREAD_VARIABLES = (
 )
 # A nanny's trim threshold, or glibc's own, gives each layer's buffers back to the kernel after use.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# Each further arena reserves 64 MB of addresses, which count where a queue caps virtual memory.
+_ALLOCATOR["MALLOC_ARENA_MAX"] = "1"
 
 
 class _Child:

@@ -187,3 +187,22 @@ def test_the_memory_limit_of_an_enclosing_control_group_counts(tmp_path, line, f
         Path(tmp_path, path).parent.mkdir(parents=True)
         Path(tmp_path, path).write_text(f"{text}\n")
     assert resources.cgroup_memory_limits(tmp_path) == [4096]
+
+
+def test_the_tls_settings_in_the_manual(job, monkeypatch):
+    if not shutil.which("openssl"):
+        pytest.skip("making a certificate needs openssl")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=vidcap -keyout key.pem -out cert.pem"
+    subprocess.run(request.split(), cwd=job.folder, check=True, capture_output=True)
+    shutil.copy(job.folder / "cert.pem", job.folder / "ca.pem")
+    manual = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text()
+    settings = manual.split("```yaml")[1].split("```")[0].replace("/home/me/dask", str(job.folder))
+    (job.folder / "dask.yaml").write_text(settings)
+    monkeypatch.setenv("DASK_CONFIG", str(job.folder / "dask.yaml"))
+    job.add("a")
+    assert (local := job.start()).wait(90) == 0, local.output()
+    job.add("b")
+    job.start_scheduler(), job.start_worker("only")
+    assert job.address.startswith("tls://")
+    assert (remote := job.start("--scheduler", job.scheduler_file)).wait(90) == 0, remote.output()
+    job.assert_whole()

@@ -57,3 +57,8 @@ def test_progress_in_a_log_is_plain_lines_with_rate_and_time_left(capsys):
 
 def test_a_users_text_cannot_drive_the_terminal():
     assert printable("a\x1b[2J\rb\udcff é") == "a\\x1b[2J\\rb\\udcff é"
+
+
+def test_text_pasted_from_a_page(tmp_path):
+    config = load(tmp_path, "[decode]\ndecoder\u00a0= “decord”\n")
+    assert config.section("decode", DecodeSettings).decoder == "decord"
