@@ -1,5 +1,6 @@
 """pytorchvideo's I3D, SlowFast and X3D, up to the input of their classifier."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -26,7 +27,8 @@ class _Pathways(nn.Module):
 
 
 def build(spec: BackboneSpec, checkpoint: Checkpoint) -> Built:
-    from pytorchvideo.models import hub
+    with warnings.catch_warnings(action="ignore"):  # about its use of torch.jit, which users cannot help
+        from pytorchvideo.models import hub
 
     assert spec.preprocessing is not None and spec.width is not None
     model: Any = getattr(hub, spec.architecture)(pretrained=False)
