@@ -28,6 +28,8 @@ def draw_video(source: Source, decode: DecodeSettings, tracks: Tracks, clusters:
     require(suffix in (".png", ".mp4"), f"{to} must end in .png (a contact sheet) or .mp4 (a clip).")
     try:
         require(not to.is_dir(), f"{to} is a folder. Name a file with --to.")
+        is_source = to.exists() and Path(source.path).exists() and to.samefile(source.path)
+        require(not is_source, f"{to} is the video itself. Name another file with --to.")
         to.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(to) as temporary, ExitStack() as cleanup:
             if suffix == ".png":

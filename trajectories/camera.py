@@ -1,6 +1,6 @@
 """The camera's share of the motion between two frames (Wang and Schmid, 2013).
 
-OpenCV's RANSAC takes longer than the whole flow, and bends its homography to take in slow objects. This
+OpenCV's RANSAC takes longer than the whole flow, and more readily bends to take in slow objects. This
 one draws affine motions, and refines the best into a homography that only close matches pull on.
 """
 
@@ -18,21 +18,27 @@ CLOSE_PIXELS = 0.4  # a match this far from a motion counts for half
 _DRAWS = np.random.default_rng(0).random((64, 3))  # the same for every frame, so that results repeat
 
 
-def camera_motion(points: Floats, motion: Floats, width: int, height: int) -> Floats:
-    """How each of `points` (n, 2) would move if only the camera did; zeros if that cannot be told."""
+def camera_motion(
+    points: Floats, motion: Floats, trusted: NDArray[np.bool_], width: int, height: int
+) -> Floats:
+    """How each of `points` (n, 2) would move if only the camera did; zeros if that cannot be told.
+
+    Only the `trusted` points' motion is looked at.
+    """
     still = np.zeros_like(motion)
-    if len(points) <= MIN_MATCHES:
+    matched = np.flatnonzero(trusted)
+    if len(matched) <= MIN_MATCHES:
         return still
     unit = max(width, height) / 2  # coordinates of about ±1 keep the equations well conditioned
     places = np.ones((3, len(points)))
     places[0], places[1] = (points[:, 0] - width / 2) / unit, (points[:, 1] - height / 2) / unit
-    voters = _one_in_each_region(points, width, height)
+    voters = matched[_one_in_each_region(points.take(matched, axis=0), width, height)]
     matches = np.ascontiguousarray(np.concatenate([places[:2, voters], motion[voters].T / unit]))
     homography = _fit(matches, CLOSE_PIXELS / unit)
 
     moved = homography @ places
     camera = (moved[:2] / np.maximum(moved[2], 0.1) - places[:2]) * unit
-    inliers = np.square(camera - motion.T).sum(axis=0) <= INLIER_PIXELS**2
+    inliers = trusted & (np.square(camera - motion.T).sum(axis=0) <= INLIER_PIXELS**2)
     if np.count_nonzero(inliers) <= MIN_INLIERS or _is_compact(
         points[voters[inliers[voters]]], width, height
     ):

@@ -222,14 +222,16 @@ def follow_points(before: Floats, after: Floats, coarser: Floats, points: Floats
 
 @compiled
 def compare_patches(before: Floats, after: Floats, points: Floats, motion: Floats) -> tuple[Floats, Floats]:
-    """How much each point's patch changed as it moved, and its variance before.
+    """How much each point's patch changed as it moved, and the weight of that evidence.
 
-    The change is 0 for none, and about 1 for unrelated patches whose contrast is well above noise.
+    The change is 0 for none, and about 1 for unrelated patches whose contrast is well above noise. The
+    weight is the patch's variance plus the square of its change of brightness: both are small for noise.
     """
-    changes, variances = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
+    changes, weights = np.empty(len(points), np.float32), np.empty(len(points), np.float32)
     for point in range(len(points)):
         x, y = float(points[point, 0]), float(points[point, 1])
         old, new = _patch(before, x, y), _patch(after, x + motion[point, 0], y + motion[point, 1])
-        variances[point] = _variance(old)
-        changes[point] = _variance(new - old) / (variances[point] + _variance(new) + _NOISE_VARIANCE)
-    return changes, variances
+        variance, shift = _variance(old), total((new - old) * read_8x8(_WEIGHTS, 0, 0))
+        changes[point] = _variance(new - old) / (variance + _variance(new) + _NOISE_VARIANCE)
+        weights[point] = variance + shift * shift
+    return changes, weights

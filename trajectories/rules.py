@@ -9,7 +9,7 @@ from .texture import smaller_eigenvalues
 
 MIN_SPREAD_PIXELS = 3**0.5
 JUMP_PIXELS, JUMP_SHARE = 20, 0.7
-CUT_CHANGE, CLEAR_VARIANCE = 0.3, 400.0
+CUT_CHANGE, MAX_VOTE = 0.3, 400.0
 
 
 def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
@@ -25,13 +25,13 @@ def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
     return (np.argwhere(free)[:, ::-1] * CELL_PIXELS + centre).astype(np.float32, order="C")
 
 
-def is_cut(changes: Floats, variances: Floats) -> bool:
+def is_cut(changes: Floats, weights: Floats) -> bool:
     """Whether most of the points' patches are unlike those that the flow found for them.
 
-    A patch votes with its variance, or noise on a plain wall would look like a cut. The limit on a vote
+    Votes are weighted, or noise on a plain wall would look like a cut. The limit on a vote
     keeps a logo or a subtitle from hiding one.
     """
-    votes = np.minimum(variances, CLEAR_VARIANCE)
+    votes = np.minimum(weights, MAX_VOTE)
     return bool(votes[changes > CUT_CHANGE].sum() > votes.sum() / 2)
 
 

@@ -90,8 +90,8 @@ class TrackStage:
         if not len(live.heads):
             return
         motion = self._flow.motion(before, after, live.heads, live.last_steps)
-        changes, variances = compare_patches(before.levels[0], after.levels[0], live.heads, motion)
-        if self._settings.end_at_cuts and is_cut(changes, variances):
+        changes, weights = compare_patches(before.levels[0], after.levels[0], live.heads, motion)
+        if self._settings.end_at_cuts and is_cut(changes, weights):
             self._begin_shot()
             return
         x, y = (live.heads + motion).T
@@ -109,7 +109,7 @@ class TrackStage:
 
     def _note_own_motion(self, before: Picture, after: Picture, motion: Floats, changes: Floats) -> None:
         live = self._live
-        camera = camera_motion(live.heads, motion, *self._size)
+        camera = camera_motion(live.heads, motion, changes < DOUBTFUL_CHANGE, *self._size)
         own = _lengths(motion - camera)
         if not self._flow.checks_patches:
             live.own_motion += own > MIN_OWN_STEP_PIXELS
