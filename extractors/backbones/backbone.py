@@ -47,7 +47,7 @@ class Backbone:
 
     def prepare(self, frame: Frame) -> Tensor:
         """Shrink a frame to what `embed` needs of it: uint8 (height, width, 3)."""
-        return resize_and_crop(frame, self.preprocessing)
+        return resize_and_crop(frame, self.preprocessing, exact=self.provenance["precision"] == "fp32")
 
     def embed(self, windows: Sequence[Sequence[Tensor]]) -> NDArray[np.float32]:
         """One row for each window of prepared frames: (windows, width)."""

@@ -13,8 +13,12 @@ from .spec import Preprocessing
 _LONGEST_RATIO = 8
 
 
-def resize_and_crop(frame: Frame, preprocessing: Preprocessing) -> Tensor:
-    """Return uint8 (height, width, 3), sharing no memory with `frame`. Sizes round as in torchvision."""
+def resize_and_crop(frame: Frame, preprocessing: Preprocessing, *, exact: bool = False) -> Tensor:
+    """Return uint8 (height, width, 3), sharing no memory with `frame`. Sizes round as in torchvision.
+
+    The image networks' own preprocessing is Pillow's, which `exact` uses. torch is several times faster,
+    and rounds a few pixels in a thousand the other way: on a flat frame, a cosine of 0.9999.
+    """
     if isinstance(preprocessing.resize, int):
         limit = _LONGEST_RATIO * min(frame.shape[:2])
         top, left = (max(0, (side - limit) // 2) for side in frame.shape[:2])
@@ -25,7 +29,8 @@ def resize_and_crop(frame: Frame, preprocessing: Preprocessing) -> Tensor:
         height, width = preprocessing.resize
     crop_height, crop_width = preprocessing.crop
     top, left = round((height - crop_height) / 2), round((width - crop_width) / 2)
-    resized = _resize(frame, (height, width), preprocessing)
+    resize = _resize_with_pillow if exact and preprocessing.antialias else _resize
+    resized = resize(frame, (height, width), preprocessing)
     return resized[top : top + crop_height, left : left + crop_width].clone()
 
 
@@ -52,3 +57,10 @@ def _resize(frame: Frame, size: tuple[int, int], preprocessing: Preprocessing) -
         image, size, mode=preprocessing.interpolation, antialias=preprocessing.antialias
     )
     return resized[0].permute(1, 2, 0)
+
+
+def _resize_with_pillow(frame: Frame, size: tuple[int, int], preprocessing: Preprocessing) -> Tensor:
+    from PIL import Image
+
+    resampling = Image.Resampling[preprocessing.interpolation.upper()]
+    return torch.from_numpy(np.array(Image.fromarray(frame).resize(size[::-1], resampling)))

@@ -25,7 +25,7 @@ def test_features_match_timm_on_bright_dark_and_flat_frames(name):
     (picture,) = pictures(1)
     frames = [picture, picture // 8, picture // 4 + 190, np.zeros_like(picture)]
     expected = plain_features(name, frames)
-    assert cosines(embed(load(name, published(name)), frames), expected).min() > 0.9999
+    assert cosines(embed(load(name, published(name)), frames), expected).min() > 0.999999
     assert cosines(embed(load(name, published(name), "auto"), frames), expected).min() > 0.998
 
 

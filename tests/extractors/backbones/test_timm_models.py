@@ -59,17 +59,23 @@ def test_frames_are_prepared_as_timm_prepares_them(name, size):
     spec, (frame,) = backbone_spec(name), pictures(1, *size)
     config = timm.get_pretrained_cfg(spec.source.repository[5:] if name in BACKBONES else spec.architecture)
     preprocessing = spec.preprocessing or _preprocessing(spec, config)
-    ours = normalise(resize_and_crop(frame, preprocessing)[None], preprocessing)
-    levels = (ours - timms_input(config.to_dict(), frame)).abs() * min(preprocessing.std)
-    assert levels.max() < 2.1
-    assert levels.mean() < 0.3
+    expected = timms_input(config.to_dict(), frame)
+    exact, fast = (
+        (normalise(resize_and_crop(frame, preprocessing, exact=exact)[None], preprocessing) - expected).abs()
+        * min(preprocessing.std)
+        for exact in (True, False)
+    )
+    assert exact.max() < 0.01  # in levels of 255
+    assert fast.max() < 2.1
+    assert fast.mean() < 0.3
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 4000), (4000, 3)])
-def test_a_sliver_of_a_frame_is_prepared_too(size):
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_sliver_of_a_frame_is_prepared_too(size, exact):
     frame = np.full((*size, 3), 77, np.uint8)
     frame.flags.writeable = False
-    prepared = resize_and_crop(frame[:, ::-1], BACKBONES["resnet50"].preprocessing)
+    prepared = resize_and_crop(frame[:, ::-1], BACKBONES["resnet50"].preprocessing, exact=exact)
     assert torch.equal(prepared, torch.full((224, 224, 3), 77, dtype=torch.uint8))
 
 
