@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .cache import Cache, log_name, names_in
+from .errors import CacheError
+from .hdf5 import read_provenance
 from .stages import Source
 from .variants import Variant
 
@@ -50,6 +52,16 @@ class Outcome:
         return (
             f"damaged, and --strict was given: {self.cause}" if self.failure == "strict" else self.cause or ""
         )
+
+
+def stored_outcome(cache: Cache, variant: Variant, content: str) -> Outcome:
+    """What the decode that made an artifact found."""
+    try:
+        decoded = variant.parent if variant.kind == "clusters" else variant
+        damage = read_provenance(cache.path(decoded, content))["damage"]
+    except CacheError as error:
+        return Outcome("failed", str(error), "unreadable")
+    return Outcome("damaged", damage) if damage else Outcome("ok")
 
 
 _TABLES: dict[str, Any] = {"videos": Video, "outcomes": Outcome, "imports": dict, "runs": dict}

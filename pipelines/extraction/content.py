@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import stat
+import threading
 from pathlib import Path
 
 from ...artifacts.errors import InputError, require
@@ -11,6 +12,8 @@ from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
 from ...extractors.video.frame_names import frame_files
+
+_BLOCK_BYTES = 1 << 18
 
 
 def _file_stamp(status: os.stat_result) -> str:
@@ -29,15 +32,23 @@ def stamp(path: str) -> str:
     return _file_stamp(status)
 
 
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _file_hash(path: Path, stop: threading.Event | None) -> str:
+    sha256 = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(_BLOCK_BYTES):
+            if stop and stop.is_set():
+                raise InterruptedError
+            sha256.update(block)
+    return sha256.hexdigest()
 
 
-def path_hash(path: str) -> str:
+def path_hash(path: str, stop: threading.Event | None = None) -> str:
+    """`stop` lets another thread end it, so that Ctrl-C need not wait for a file of many gigabytes."""
     if Path(path).is_dir():
-        return digest(" ".join(["frames", *map(_file_hash, frame_files(path))]).encode())
-    return _file_hash(Path(path))
+        return digest(
+            " ".join(["frames", *(_file_hash(frame, stop) for frame in frame_files(path))]).encode()
+        )
+    return _file_hash(Path(path), stop)
 
 
 def content_hash(source: Source, of_path: str) -> str:

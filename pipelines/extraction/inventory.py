@@ -24,6 +24,7 @@ class Inventory:
         self._manifest = manifest
         self._span_hashes: dict[tuple[str, str], str] = {}  # many spans may lie in one long file
         self._span_lock = threading.Lock()
+        self._stop = threading.Event()
         self._looked: dict[Source, Video] = {}
         named = assign_ids(found, manifest.videos, self._content_of)
         self.ids = list(named)
@@ -53,6 +54,9 @@ class Inventory:
                             seen[video_id] = video
                             advance(1)
                         self._manifest.record("videos", seen)
+            except BaseException:
+                self._stop.set()
+                raise
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
         return {id_: self._manifest.videos[id_] for id_ in self._sources}
@@ -96,8 +100,8 @@ class Inventory:
 
     def _path_hash(self, source: Source, its_stamp: str) -> str:
         if source == Source(source.path):
-            return path_hash(source.path)
+            return path_hash(source.path, self._stop)
         with self._span_lock:
             if (source.path, its_stamp) not in self._span_hashes:
-                self._span_hashes[source.path, its_stamp] = path_hash(source.path)
+                self._span_hashes[source.path, its_stamp] = path_hash(source.path, self._stop)
             return self._span_hashes[source.path, its_stamp]

@@ -44,7 +44,7 @@ class Runner(ExitStack):
             )
 
     def run(self, waiting: deque[Task]) -> Iterator[tuple[Task, Outcome]]:
-        from .dispatch import dispatch
+        from .dispatch import Dispatch
 
         assert self._cluster is not None
-        return dispatch(self._cluster, self.job, waiting)
+        return iter(Dispatch(self._cluster, self.job, waiting))

@@ -9,7 +9,7 @@ from typing import Any
 from ...artifacts.cache import Cache
 from ...artifacts.errors import VideoError
 from ...artifacts.hdf5 import read_record
-from ...artifacts.manifests import Failure, Outcome
+from ...artifacts.manifests import Failure, Outcome, stored_outcome
 from ...artifacts.records import Clusters, Tracks
 from ...artifacts.spool import allocate_rows
 from ...artifacts.stages import Frame, Timeline, VideoStage
@@ -50,7 +50,11 @@ class VideoWork:
     def __init__(self, job: Job, task: VideoTask, models: Models, beat: Callable[[], None]) -> None:
         assert task.video.content is not None
         self._job, self._video, self._content, self._beat = job, task.video, task.video.content, beat
-        self._cache, self._variants = Cache(job.cache), task.variants
+        self._cache, self._first = Cache(job.cache), task.variants[0]
+        # Another run, or an attempt whose worker died, may have stored some since the job was planned.
+        self._variants = [
+            each for each in task.variants if not self._cache.path(each, self._content).exists()
+        ]
         self._backbones = {each: models.backbone(each) for each in self._of("features", "tdd")}
         self._decoded: Decoded | None = None
         for variant in self._of("tracks"):
@@ -70,11 +74,9 @@ class VideoWork:
                 return Outcome("failed", str(error), "refused")
         except _FailedError as failed:
             return failed.outcome
-        return (
-            Outcome("damaged", self._decoded.damage)
-            if self._decoded and self._decoded.damage
-            else Outcome("ok")
-        )
+        if self._decoded is None:
+            return stored_outcome(self._cache, self._first, self._content)
+        return Outcome("damaged", self._decoded.damage) if self._decoded.damage else Outcome("ok")
 
     def _of(self, *kinds: str) -> list[Variant]:
         return [variant for variant in self._variants if variant.kind in kinds]

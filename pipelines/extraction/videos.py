@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 
-from ...artifacts.errors import CacheError
 from ...artifacts.files import digest
-from ...artifacts.hdf5 import read_provenance
-from ...artifacts.manifests import Manifest, Outcome, Video
+from ...artifacts.manifests import Manifest, Outcome, Video, stored_outcome
 from ...artifacts.variants import Variant
 from ..console import progress
 from .inventory import Inventory
@@ -70,11 +68,7 @@ class VideoPlan:
     def _of_stored(self, content: str, before: Outcome | None) -> Outcome:
         """The outcome of a video that lacks nothing, though its run may not have lived to record that."""
         if before is None or before.status == "failed":
-            try:
-                damage = read_provenance(self._manifest.cache.path(self._variants[0], content)).get("damage")
-            except CacheError as error:
-                return Outcome("failed", str(error), "unreadable")
-            before = Outcome("damaged", damage) if damage else Outcome("ok")
+            before = stored_outcome(self._manifest.cache, self._variants[0], content)
         if before.status == "damaged" and self._settings.strict:
             return Outcome("failed", before.cause, "strict", self._request)
         return before
@@ -111,8 +105,7 @@ class VideoPlan:
         else:
             for variant in task.variants:
                 self._stored[variant].add(content)
-            if all(variant.kind == "clusters" for variant in task.variants):  # so nothing was decoded
-                outcome = self._of_stored(content, self._manifest.outcomes.get(content))
+            outcome = self._of_stored(content, outcome)
         # Not synced: the artifacts are, and an outcome that is lost is found again from them.
         self._manifest.record("outcomes", {content: outcome}, sync=False)
         for video_id in ids:

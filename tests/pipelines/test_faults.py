@@ -79,11 +79,12 @@ def test_a_killed_worker_costs_nothing(job):
 
 def test_a_killed_scheduler_is_an_error_and_not_a_hang(job):
     scheduler = job.start_scheduler()
-    job.start_worker("only")
+    worker = job.start_worker("only")
     client, gate = start_until_stuck(job, "--scheduler", job.scheduler_file)
     scheduler.kill()
     assert client.wait(90) == 2
     assert "the scheduler is gone" in client.output() and "Traceback" not in client.output()
+    worker.kill()  # it would wait half a minute for its scheduler
     wait_until(lambda: not job.children())
     gate.unlink()
     job.start_scheduler(), job.start_worker("again")
@@ -125,6 +126,16 @@ def test_a_bad_video_costs_only_itself(job, fault, settings, cause):
     job.assert_finishes("--workers", 1, "--config", config)
 
 
+def test_a_video_that_takes_the_whole_worker_down_is_found(job):
+    job.start_scheduler(), job.start_worker("restarted", nanny=True)
+    fault = job.fault("c.kill")
+    result = job.extract("--scheduler", job.address)
+    assert result.status == 1 and "c: the Dask worker died" in result.out
+    assert job.statuses() == {name: "failed" if name == "c" else "ok" for name in NAMES}
+    fault.unlink()
+    job.assert_finishes("--scheduler", job.address)
+
+
 def test_a_stray_kill_of_a_child_blames_no_video(job):
     client, gate = start_until_stuck(job, "--workers", 1)
     [child] = job.children()
@@ -162,8 +173,12 @@ def test_two_runs_at_once(job):
     gate = job.fault("a.wait")
     clients = [job.start("--workers", 1), job.start("--workers", 1)]
     wait_until(lambda: job.decodes.count("a") == 2)
+    clients[1].send_signal(signal.SIGSTOP)
     gate.unlink()
-    assert [client.wait(90) for client in clients] == [0, 0]
+    assert clients[0].wait(90) == 0
+    clients[1].send_signal(signal.SIGCONT)
+    assert clients[1].wait(90) == 0
+    assert sorted(job.decodes) == ["a", *NAMES], "the slower run takes what the other has stored"
     job.assert_finishes("--workers", 1)
 
 

@@ -66,7 +66,7 @@ class Job:
             )
 
     def fault(self, name):
-        """Make STEM.crash, STEM.hang, STEM.raise or STEM.wait happen, until the result is unlinked."""
+        """STEM.crash, .kill (the Dask worker), .hang, .raise or .wait, until the result is unlinked."""
         (self._faults / name).touch()
         return self._faults / name
 

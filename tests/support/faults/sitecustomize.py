@@ -49,6 +49,9 @@ def _install(folder):
         _log(folder, "decodes.log", stem)
         if (folder / f"{stem}.crash").exists():
             ctypes.string_at(0)
+        if (folder / f"{stem}.kill").exists():
+            os.kill(os.getppid(), 9)
+            time.sleep(600)
         if (folder / f"{stem}.hang").exists():
             ctypes.PyDLL(None).sleep(600)  # holding the GIL, as a hung library may
         if (folder / f"{stem}.raise").exists():
