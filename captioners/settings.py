@@ -68,7 +68,7 @@ class SearchSettings:
 
     beam: int = 5
     max_words: int | None = None  # None takes the longest training caption's
-    length_penalty: float = 0.0  # a finished caption scores its log-probability / steps ** this
+    length_penalty: float = 0.5  # a finished caption scores its log-probability / steps ** this
 
     def __post_init__(self) -> None:
         require(1 <= self.beam <= MAX_BEAM, f"beam must be from 1 to {MAX_BEAM}, not {self.beam}")

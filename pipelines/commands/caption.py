@@ -36,8 +36,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
-    # Otherwise argparse refuses videos that follow an option, as in `RUN --beam 3 clip.mp4`.
-    parser.parse_args = parser.parse_intermixed_args  # pyright: ignore
     return parser
 
 
@@ -72,4 +70,4 @@ def _caption(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run(_parser(), _caption, argv)
+    return run(_parser(), _caption, argv, intermixed=True)

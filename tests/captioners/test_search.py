@@ -97,7 +97,9 @@ def test_unlikely_short_captions_do_not_crowd_out_a_likely_long_one():
             self.position += 1
             return logits, self
 
-    assert beam_search(Confident(), random_videos(1), SearchSettings(5)) == [list(range(FIRST_WORD, 12))]
+    assert beam_search(Confident(), random_videos(1), SearchSettings(5, None, 0.0)) == [
+        list(range(FIRST_WORD, 12))
+    ]
 
 
 @pytest.mark.parametrize("favourite", [PAD, START, UNKNOWN, END])
