@@ -129,6 +129,8 @@ def _recognise_splits(found: Contents) -> None:
 
 def _notes(found: Contents) -> Iterator[str]:
     yield from dict.fromkeys(found.notes)
+    if found.splits and not found.empty and not any(found.captions.values()):
+        yield f"gives the splits of {counted(len(found.splits), 'video')}, and no captions."
     for reason, lines in found.skipped.items():
         if lines:
             yield f"skipped {counted(len(lines), 'row')} {reason}, from line {lines[0]}."

@@ -18,6 +18,10 @@ def given_splits(
     """Each video's split, under the id that its captions have, and notes for the user."""
     notes = []
     listed = _joined([(found, _listed(found, split)) for split, found in lists], captioned)
+    for _, found in lists if captioned else []:
+        if not match_ids(found.captions, captioned, strict=False):
+            ids = f"It has ids such as {some(found.captions, 1)}, the captions {some(captioned, 1)}."
+            notes.append(f"{found.path}: none of its videos is in the caption files. {ids}")
     if not infer:
         return listed, notes
     if fault := next((found.split_fault for found in files if found.split_fault), None):

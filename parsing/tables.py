@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .text import decode, error_at, read_bytes
+from .text import decode, error_at, read_bytes, split_lines
 
 Row = tuple[int, list[str]]  # the line where it starts, and its cells
 DELIMITERS = "\t,;|"
@@ -22,7 +21,9 @@ def read_rows(path: Path) -> list[Row]:
     """The rows that hold anything, with stripped cells. Of a workbook, the first sheet that has some."""
     data = read_bytes(path)
     if is_workbook(data):
-        return next(iter(workbook_rows(data, path).values()), [])
+        rows = next(iter(workbook_rows(data, path).values()), [])
+        width = max((len(cells) for _, cells in rows), default=0)
+        return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
     text, _ = decode(data, path)
     return list(text_rows(text, find_delimiter(text) or ",", path))
 
@@ -41,8 +42,8 @@ def find_delimiter(text: str) -> str | None:
         ranks = ((count, delimiter == "\t", width) for width, count in widths.items())
         return max(ranks, default=(0, False, 0))
 
-    best = max(DELIMITERS, key=evenness)
-    return best if evenness(best)[0] else None
+    ranks = {delimiter: evenness(delimiter) for delimiter in DELIMITERS if delimiter in sample}
+    return max((d for d in ranks if ranks[d][0]), key=ranks.__getitem__, default=None)
 
 
 def _without_preamble(text: str) -> tuple[int, str]:
@@ -54,7 +55,7 @@ def _without_preamble(text: str) -> tuple[int, str]:
 
 def text_rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
     skipped, text = _without_preamble(text)
-    lines = io.StringIO(text)
+    lines = split_lines(text)
     if delimiter == "\t" and not _quotes_whole_cells(text):
         reader = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     else:
@@ -91,7 +92,7 @@ def _quotes_whole_cells(text: str) -> bool:
     if '"' not in text:
         return False
     try:
-        for _ in csv.reader(_without_padding(io.StringIO(text), text, "\t"), _Strict, delimiter="\t"):
+        for _ in csv.reader(_without_padding(split_lines(text), text, "\t"), _Strict, delimiter="\t"):
             pass
     except csv.Error:
         return False
@@ -107,8 +108,6 @@ def workbook_rows(data: bytes, path: Path) -> dict[str, list[Row]]:
     from .workbooks import sheet_rows
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
-            return sheet_rows(data)
-    except Exception as error:  # a damaged archive fails in zipfile, zlib, the XML parser or openpyxl
+        return sheet_rows(data)
+    except Exception as error:  # a damaged archive fails in zipfile, zlib or the XML parser, or lacks a part
         raise error_at(path, None, f"not a readable workbook ({error})") from error

@@ -1,7 +1,9 @@
 """Users' text files, in whichever encoding their editor or spreadsheet chose."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..artifacts.errors import InputError
@@ -24,8 +26,8 @@ _NOT_TEXT = {
     **{bytes([0x80, n]): "it is a pickle, which could run code. Save it as JSON" for n in range(2, 6)},
 }
 # Western words have an accent here and there. Other alphabets fill whole words with such bytes.
-_OTHER_ALPHABET = re.compile(rb"[\xa1-\xff]{4}")
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xe3-\xe9][\x80-\xbf]{2}){2}")
+_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4,}")
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 
 
 def error_at(path: Path, line: int | None, cause: str) -> InputError:
@@ -54,7 +56,7 @@ def decode(data: bytes, path: Path) -> tuple[str, str | None]:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        if marked or b"\0" in data or _UTF8_LETTER.search(data) or _OTHER_ALPHABET.search(data):
+        if marked or b"\0" in data or not _could_be_western(data):
             raise _undecodable(data, path, error.start, encoding) from None
         try:
             text = data.decode("cp1252")
@@ -63,12 +65,21 @@ def decode(data: bytes, path: Path) -> tuple[str, str | None]:
         sample = text[max(error.start - 12, 0) : error.start + 12].split()
         word = next((word for word in sample if not word.isascii()), " ")
         note = f'{path}: not UTF-8, so read as Windows-1252, which gives "{word}".'
-    if "\0" in text:
-        raise error_at(path, None, "not a text file: it holds NUL bytes.")
+    if (nul := text.find("\0")) >= 0:
+        raise error_at(path, text.count("\n", 0, nul) + 1, "not a text file: it holds a NUL byte.")
     if "\r" in text:  # Python's csv module, misused on Windows, ends lines with "\r\r\n"
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Files joined with `cat` keep their marks, and DOS programs end a file with Ctrl-Z.
     return text.replace("\ufeff", "").removesuffix("\x1a"), note
+
+
+def split_lines(text: str) -> Iterator[str]:
+    """The lines, with their ends, a block at a time: looking at a large file's top costs little."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 100_000) + 1 or len(text)
+        yield from io.StringIO(text[start:end])
+        start = end
 
 
 def _unmarked_encoding(data: bytes) -> str:
@@ -76,6 +87,12 @@ def _unmarked_encoding(data: bytes) -> str:
     if abs(even - odd) > min(len(data), 2000) / 8:
         return "utf-16-be" if even > odd else "utf-16-le"
     return "utf-8"
+
+
+def _could_be_western(data: bytes) -> bool:
+    """Nearly any bytes decode as Windows-1252, also damaged UTF-8 and the code pages of other alphabets."""
+    unlikely = sum(len(run) for pattern in (_OTHER_ALPHABET, _UTF8_LETTER) for run in pattern.findall(data))
+    return 4 * unlikely < len(data.translate(None, bytes(range(128))))
 
 
 def _undecodable(data: bytes, path: Path, offset: int, encoding: str) -> InputError:

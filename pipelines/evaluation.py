@@ -118,7 +118,7 @@ def _side(
         texts = list(value) if isinstance(value, list | tuple) else [value]
         require(all(isinstance(text, str) for text in texts), f'the captions of "{id_}" must be text')
         if texts:
-            found.captions[str(id_)] = texts
+            found.captions[str(id_)] = list(map(str, texts))
     return found
 
 

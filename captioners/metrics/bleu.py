@@ -14,7 +14,7 @@ def bleu_statistics(references: ReferenceGrams, lengths: Integers, overlaps: lis
     for order, overlap in zip(references.orders, overlaps, strict=True):
         most = np.zeros(len(order.pairs), np.int64)
         np.maximum.at(most, order.pair_of_entry, order.counts.count)
-        video = order.pairs // max(len(order.keys), 1)
+        video = order.pairs % len(lengths)
         matched.append(np.bincount(video, np.minimum(most, overlap.pair_counts), len(lengths)))
     possible = [np.maximum(lengths - n, 0) for n in range(ORDERS)]
     distances = np.abs(references.lengths - lengths[references.video])

@@ -14,7 +14,7 @@ def cider(references: ReferenceGrams, lengths: Integers, overlaps: list[Overlap]
     for order, overlap in zip(references.orders, overlaps, strict=True):
         theirs, ours, known = order.counts, overlap.counts, len(order.keys)
         # The last place stands for n-grams in no reference, which weigh as if they were in one.
-        frequency = np.bincount(order.pairs % max(known, 1), minlength=known + 1)
+        frequency = np.bincount(order.pairs // videos, minlength=known + 1)
         weight = np.log(videos / np.maximum(frequency, 1)) ** 2
         their_weight, our_weight = weight[theirs.gram], weight[np.minimum(ours.gram, known)]
         clipped = np.minimum(overlap.pair_counts[order.pair_of_entry], theirs.count)

@@ -4,47 +4,73 @@ import os
 import shutil
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from .paraphrases import possible_runs, write_usable
+
 # The program writes numbers in the user's locale and then cannot read them, and lower-cases by it too.
-_JAVA_OPTIONS = (
+_LOCALE = (
     *("-Duser.language=en", "-Duser.country=US", "-Duser.language.format=en", "-Duser.country.format=US"),
-    *("-Dfile.encoding=UTF-8", "-Xmx2G", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
+    "-Dfile.encoding=UTF-8",
 )
+_JAVA_OPTIONS = (*_LOCALE, "-Xmx2G", "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1")
+Sentences = Sequence[Sequence[str]]
 
 
 class MeteorUnavailable(Exception):
     """Why METEOR cannot be computed here."""
 
 
-def _command() -> list[str]:
+def _java() -> str:
     home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java") or (home and shutil.which("java", path=Path(home) / "bin"))
-    if not java:
-        raise MeteorUnavailable("it needs Java, and there is no `java` on the PATH")
+    if java := shutil.which("java") or (home and shutil.which("java", path=Path(home) / "bin")):
+        return str(Path(java).absolute())
+    raise MeteorUnavailable("it needs Java, and there is no `java` on the PATH")
+
+
+def _jar() -> Path:
     package = find_spec("pycocoevalcap")
     for folder in (package and package.submodule_search_locations) or ():
         if (jar := Path(folder) / "meteor" / "meteor-1.5.jar").is_file():
-            return [java, *_JAVA_OPTIONS, "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"]
+            return jar
     raise MeteorUnavailable("it needs the pycocoevalcap package, which holds the program")
 
 
-def meteor(
-    predictions: Sequence[Sequence[str]], references: Sequence[Sequence[Sequence[str]]]
-) -> tuple[float, list[float]]:
+def meteor(predictions: Sentences, references: Sequence[Sentences]) -> tuple[float, list[float]]:
     """The corpus's score, which comes from summed statistics, and each video's."""
-    # Java takes options from these too, and `_JAVA_OPTIONS` even overrides the command line.
+    java, jar = _java(), _jar()
+    runs = possible_runs(chain.from_iterable(chain(predictions, *references)))
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder) / "paraphrases.gz"
+        try:
+            write_usable(jar.parent / "data" / "paraphrase-en.gz", runs, table)
+        except (OSError, EOFError, zlib.error) as error:
+            raise MeteorUnavailable(f"its paraphrases could not be prepared ({error})") from error
+        arguments = ["-", "-", "-stdio", "-l", "en", "-norm", "-a", table.name]
+        return _run([java, *_JAVA_OPTIONS, "-jar", str(jar), *arguments], folder, predictions, references)
+
+
+def _run(
+    command: list[str], folder: str, predictions: Sentences, references: Sequence[Sentences]
+) -> tuple[float, list[float]]:
     environment = dict(os.environ)
-    if "_JAVA_OPTIONS" in environment:
-        environment["_JAVA_OPTIONS"] += " " + " ".join(_JAVA_OPTIONS[:5])
+    if "_JAVA_OPTIONS" in environment:  # it overrides the command line
+        environment["_JAVA_OPTIONS"] += " " + " ".join(_LOCALE)
     with tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
-                _command(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=environment
+                command,
+                cwd=folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=environment,
             )
         except OSError as error:
             raise MeteorUnavailable(f"Java did not start ({error.strerror})") from error
@@ -65,10 +91,7 @@ def meteor(
 
 
 def _converse(
-    requests: IO[bytes],
-    answers: IO[bytes],
-    predictions: Sequence[Sequence[str]],
-    references: Sequence[Sequence[Sequence[str]]],
+    requests: IO[bytes], answers: IO[bytes], predictions: Sentences, references: Sequence[Sentences]
 ) -> tuple[float, list[float]]:
     def ask(*fields: str) -> None:
         line = " ||| ".join(field.replace("|||", "") for field in fields)  # tokens hold no line breaks

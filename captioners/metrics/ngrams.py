@@ -28,7 +28,7 @@ class Order:
 
     keys: Integers  # sorted; an n-gram's number is its place here
     counts: Counts
-    pairs: Integers  # sorted `video * len(keys) + gram`, for each n-gram that a video's references have
+    pairs: Integers  # sorted `gram * videos + video`, for each n-gram that a video's references have
     pair_of_entry: Integers
 
 
@@ -56,10 +56,25 @@ class ReferenceGrams:
         for n in range(ORDERS):
             longer = left[starts] > n
             starts = starts[longer]
-            keys, grams = np.unique(grams[longer] * self._base + words[starts + n], return_inverse=True)
-            counts = _count(sentence[starts], grams)
-            pairs = np.unique(self.video[counts.sentence] * len(keys) + counts.gram, return_inverse=True)
-            self.orders.append(Order(keys, counts, *pairs))
+            grams = self._add_order(grams[longer] * self._base + words[starts + n], sentence[starts])
+
+    def _add_order(self, keys: Integers, sentence: Integers) -> Integers:
+        """Number and count n-grams, given each one's key and sentence. Returns their numbers.
+
+        They come in the sentences' order, so one stable sort groups them by key, video and sentence.
+        """
+        ranked = _stable_order(keys)
+        keys, sentence = keys[ranked], sentence[ranked]
+        new_gram = _changes(keys)
+        gram = np.cumsum(new_gram) - 1
+        firsts = np.flatnonzero(new_gram | _changes(sentence))
+        counts = Counts(sentence[firsts], gram[firsts], np.diff(firsts, append=len(keys)))
+        pairs = counts.gram * len(self.sizes) + self.video[counts.sentence]
+        new_pair = _changes(pairs)
+        self.orders.append(Order(keys[new_gram], counts, pairs[new_pair], np.cumsum(new_pair) - 1))
+        numbers = np.empty_like(gram)
+        numbers[ranked] = gram
+        return numbers
 
     def overlap(self, predictions: Sequence[Sequence[str]]) -> tuple[Integers, list[Overlap]]:
         """The predictions' lengths, and their n-grams for each n."""
@@ -77,8 +92,8 @@ class ReferenceGrams:
             grams = _find(order.keys, grams[longer] * self._base + np.minimum(last, self._base - 1))
             grams = np.where(grams >= 0, grams, len(order.keys) + own)
             counts = _count(sentence[starts], grams)
-            pair = _find(order.pairs, counts.sentence * len(order.keys) + counts.gram)
-            shared = (pair >= 0) & (counts.gram < len(order.keys))
+            pair = _find(order.pairs, counts.gram * len(self.sizes) + counts.sentence)
+            shared = pair >= 0
             pair_counts = np.zeros(len(order.pairs), np.int64)
             pair_counts[pair[shared]] = counts.count[shared]
             overlaps.append(Overlap(counts, pair_counts))
@@ -93,6 +108,18 @@ def _flatten(
     words = np.fromiter(map(numbers.__getitem__, chain.from_iterable(sentences)), np.int64)
     sentence = np.repeat(np.arange(len(sentences)), lengths)
     return words, lengths, sentence, np.cumsum(lengths)[sentence] - np.arange(len(words))
+
+
+def _stable_order(keys: Integers) -> Integers:
+    """Sorting values is several times as fast as `argsort`, so places ride along in spare low bits."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def _changes(values: Integers) -> NDArray[np.bool_]:
+    return np.diff(values, prepend=-1) != 0
 
 
 def _count(sentence: Integers, grams: Integers) -> Counts:

@@ -133,7 +133,8 @@ _RULES: list[tuple[str, Callable[[str], str]]] = [
     (rf"""((?i:www)\.(?:[^ \t\n"<>|.!?(){{}},]+\.)+[a-zA-Z]{{2,4}}(?:/{_URL_PATH})?)""", str),
     (rf"""((?:[^ \t\n"`'<>|.!?(){{}},-_$]+\.)+(?i:com|net|org|edu)(?:/{_URL_PATH})?)""", str),
     (
-        r"""((?:<|&lt;)?[a-zA-Z0-9][^ \t\n"<>|()\xa0{}]*@(?:[^ \t\n"<>|(){}.\xa0]+\.)*[^ \t\n"<>|(){}.\xa0]+>?)""",
+        r"""((?:<|&lt;)?[a-zA-Z0-9][^ \t\n"<>|()\xa0{}]*@"""
+        r"""(?:[^ \t\n"<>|(){}.\xa0]+\.)*[^ \t\n"<>|(){}.\xa0]+>?)""",
         str,
     ),
     (f"(@[a-zA-Z_][a-zA-Z_0-9]*|#{_LETTER}+)", str),
@@ -152,7 +153,7 @@ _RULES: list[tuple[str, Callable[[str], str]]] = [
     # Abbreviations. Before a new sentence, "plan B." ends with a full stop and not with an initial.
     (rf"([A-Za-z])\.{_GAP}+(?:{_capitalised(_SENTENCE_STARTS)}|{_TAG}){_GAP}", str),
     (rf"({_any_case(_NUMBER_ABBREVIATIONS)}\.){_GAP}?{_D}", str),
-    (rf"((?i:pt[ye]|co)\.) (?i:ltd|lim)", str),
+    (r"((?i:pt[ye]|co)\.) (?i:ltd|lim)", str),
     (f"({_ENDING})(?s:..)", str),
     (rf"((?:{_any_case(_LEADING_ABBREVIATIONS)}|[mM][ft][gG])\.)", str),
     (rf"((?:{_INITIALS}*)\.)", str),

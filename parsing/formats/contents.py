@@ -1,5 +1,6 @@
 """What a reader finds in one file."""
 
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class Contents:
         captions = self.captions.get(id_)
         if captions is None:
             captions = self.captions[id_] = []
+        if not caption.isascii():  # one spelling for an accent, and for a space
+            caption = unicodedata.normalize("NFC", caption).replace("\xa0", " ")
         if not (caption := caption.strip()):
             self.empty.append(id_)
         elif "\n" in caption or "\r" in caption:

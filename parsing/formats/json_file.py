@@ -74,6 +74,8 @@ class JsonFile:
             near = text[max(error.pos - 20, text.rfind("\n", 0, error.pos) + 1) : error.pos + 20]
             where = "at the end of the file" if error.pos >= len(text.rstrip()) else f"near {near.strip()!r}"
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
+            if text[error.pos : error.pos + 1] in ("]", "}") and text[: error.pos].rstrip().endswith(","):
+                cause = "a comma with nothing after it"
             raise error_at(path, error.lineno, f"not valid JSON ({cause}) {where}.") from None
         except _Repeated as error:
             raise self._repeated(str(error), offset) from None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...artifacts.errors import InputError
 from ..ids import without_extension
-from ..text import error_at
+from ..text import error_at, split_lines
 from ..wording import quoted
 from .columns import CaptionOptions, find_columns, is_column_name
 from .contents import Contents
@@ -16,6 +16,7 @@ from .contents import Contents
 _SAMPLE_LINES = 200
 _FIRST_WORDS = frozenset("a an the two three some someone there man woman people".split())  # noqa: SIM905
 _TIMES = re.compile(r"[\d.]+ [\d.]+##")  # Charades-STA puts them before each sentence
+_SPACED_HEADER = re.compile(r"(?:(?:\w*(?:id|caption|sentence|split|start|end)|video)\b\s*)+", re.IGNORECASE)
 _QUOTED_ID = re.compile(r'"([^"]+)"\s*(.*)')
 
 
@@ -29,7 +30,7 @@ class Lines:
 
     def numbered(self) -> Iterator[tuple[int, str]]:
         """The stripped lines, less blank ones and comments."""
-        for number, line in enumerate(self.text.split("\n"), 1):
+        for number, line in enumerate(split_lines(self.text), 1):
             if (line := line.strip()) and line[0] != "#":
                 yield number, line
 
@@ -41,18 +42,35 @@ class Lines:
         top = list(islice(self.numbered(), _SAMPLE_LINES))
         start = 0
         for index, (_, line) in enumerate(top[:10]):
-            if all(map(is_column_name, line.split())) or is_column_name(line):
-                self.used_options |= find_columns(line.split(), self.options).options
+            names = line.split()
+            columns = find_columns(names, self.options)
+            whole = columns.id is not None and columns.captions
+            if whole and index == 0 and (columns.id or len(names) > 2) and _SPACED_HEADER.fullmatch(line):
+                raise self.error(top[0][0], "spaces cannot separate these columns. Use tabs or commas.")
+            if (whole and len(names) == 2) or is_column_name(line):
+                self.used_options |= columns.options
                 start = index + 1
                 break
         else:
-            # Otherwise only a blank line below it, and ids of another shape, mark a title.
+            # Otherwise a title is known by a first word with no digit, where every id has one.
             numbered = [bool(re.search(r"\d", line.split()[0])) for _, line in top]
             first = numbered.index(True) if True in numbered[:6] else 0
-            if first and all(numbered[first:]) and top[first][0] > top[first - 1][0] + 1:
+            if first and all(numbered[first:]) and _is_title(top[:first], top[first:]):
                 found.skipped["taken for a title"] += [number for number, _ in top[:first]]
                 start = first
         return [line for _, line in top[start:]], islice(self.numbered(), start, None)
+
+
+def _is_title(lines: list[tuple[int, str]], below: list[tuple[int, str]]) -> bool:
+    """Whether lines stand apart from those below: by a blank line, or as capitalised words unlike the ids."""
+    words = [line.split()[0] for _, line in lines]
+    if len(set(words)) < len(words):
+        return False
+    lengths = {len(line.split()[0]) for _, line in below}
+    capitalised = all(
+        word.istitle() or (word.isupper() and len(word) not in lengths | {1, 2}) for word in words
+    )
+    return below[0][0] > lines[-1][0] + 1 or (capitalised and len(below) > 2)
 
 
 def read_id_list(lines: Lines) -> Contents | None:

@@ -8,7 +8,8 @@ from .lines import Lines
 from .plain_table import place_row, usable_id
 from .table import Table
 
-_SECONDS = re.compile(r"(\d+)(?:[.,]0*)?")
+_SECONDS = re.compile(r"(\d+)(?:[.,]00?)?")
+_YOUTUBE_ID = re.compile(r"[\w-]{11}")
 _SHORT_NAME = re.compile(r"vid(?:eo)?\d+")
 
 
@@ -17,17 +18,18 @@ def read_msvd_corpus(table: Table) -> Contents | None:
     if video is None or start is None or end is None or table.column("description") is None:
         return None
     # Anyone's table may have `video_id,start,end,description`, and its times are no part of the id.
-    if language is None and table.names[video].lower() != "videoid":
+    from_youtube = any(_YOUTUBE_ID.fullmatch(cells[video]) for _, cells in table.sample if cells[video:])
+    if table.names[video].lower() != "videoid" and (language is None or not from_youtube):
         return None
     found, columns, width = Contents(table.path), table.columns(), len(table.names)
     assert columns.id is not None
     table.used_options |= columns.options
     foreign = found.skipped["in other languages than English"]
     for line, cells in table.rows():
-        if language is not None and cells[language : language + 1] not in ([], [""]):  # noqa: SIM102
-            if cells[language].lower() not in ("english", "en") and not cells[language].isdecimal():
-                foreign.append(line)
-                continue
+        spoken = cells[language].lower() if language is not None and language < len(cells) else ""
+        if spoken not in ("english", "en", ""):
+            foreign.append(line)
+            continue
         cells = table.fitted(line, cells, width)
         id_, caption = cells[columns.id], cells[columns.captions[0]]
         if not usable_id(table, found, line, id_, bool(caption)):
@@ -37,8 +39,8 @@ def read_msvd_corpus(table: Table) -> Contents | None:
             if not first or not last:
                 times = f"{quoted(cells[start])} and {quoted(cells[end])}"
                 raise table.error(line, f"Start and End must be whole seconds, not {times}.")
-            if not id_.endswith(times := f"_{int(first[1])}_{int(last[1])}") or len(id_) == 11:
-                id_ += times  # some copies have joined them already; a YouTube id has 11 characters
+            if not id_.endswith(times := f"_{int(first[1])}_{int(last[1])}") or _YOUTUBE_ID.fullmatch(id_):
+                id_ += times  # some copies have joined them already
         found.add(id_, caption)
         if columns.split is not None:
             place_row(table, found, line, id_, cells[columns.split])

@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
 
 from ..splits import split_named
 from ..wording import counted, quoted
@@ -26,11 +25,9 @@ def read_table(table: Table) -> Contents:
     lines = table.text.split("\n") if loose else []
     for line, cells in table.rows():
         if len(cells) != width:
-            if loose and len(cells) > 2 and not re.search(rf'(?:^|[{table.delimiter}]) *"', lines[line - 1]):
+            if loose and any(cells[2:]) and not re.search(rf'(?:^|[{table.delimiter}]) *"', lines[line - 1]):
                 cells = [cells[0], lines[line - 1].partition(table.delimiter)[2]]  # an `id,caption` line
-            elif (
-                len(cells) - 1 in columns.captions and columns.split == len(cells) and split_named(cells[-1])
-            ):
+            elif table.delimiter and _lacks_caption(cells, columns):
                 raise table.error(line, f"{len(cells)} cells, but the table has {width} columns.")
             cells = table.fitted(line, cells, width)
         texts = [cells[index] for index in columns.captions]
@@ -46,6 +43,11 @@ def read_table(table: Table) -> Contents:
         found.splits = dict.fromkeys(found.captions, split)
         found.notes.append(f"the name of sheet {quoted(table.sheet)} puts its videos in the {split} split.")
     return found
+
+
+def _lacks_caption(cells: list[str], columns: Columns) -> bool:
+    """Whether a short row has its split where the caption should be."""
+    return len(cells) - 1 in columns.captions and columns.split == len(cells) and bool(split_named(cells[-1]))
 
 
 def usable_id(table: Table, found: Contents, line: int, id_: str, has_caption: bool) -> bool:
@@ -88,6 +90,10 @@ def _numbered_columns(table: Table) -> tuple[Columns, int]:
             return Columns(0, (1,), None), 2
         cure = "Add one, or number the columns with --id-column and --caption-column."
         raise table.error(table.sample[0][0], f"{counted(width, 'column')} and no header. {cure}")
+    wordy = 2 * sum(row[0].count(" ") > 1 for row in rows) > len(rows)
+    if wordy and others and not table.ids_only and all(" " not in row[others[0]] for row in rows):
+        cure = f"If so, pass --id-column {others[0] + 1} --caption-column 1."
+        raise table.error(table.sample[0][0], f"there is no header, and captions seem to come first. {cure}")
     return Columns(0, tuple(others[:1]), next(iter(splits), None)), width
 
 
@@ -96,7 +102,7 @@ def _is_prose(table: Table) -> bool:
     return not re.search(r"^[^,\n]*,(?: |.*,\S)", table.text[:50_000], re.MULTILINE)
 
 
-def _listed(cell: str) -> Iterator[str]:
+def _listed(cell: str) -> list[str]:
     """The captions in a cell that holds a list of them, as pandas or a JSON writer leaves it."""
     items = None
     if _LIST.fullmatch(cell):
@@ -109,6 +115,8 @@ def _listed(cell: str) -> Iterator[str]:
                     items = ast.literal_eval(re.sub(r"""(?<=['"])\s+(?=['"]\w)""", ", ", cell))
             except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
                 pass
-    if isinstance(items, list):
-        items = [item.get("caption") if isinstance(item, dict) else item for item in items]
-    yield from (items or [""]) if isinstance(items, list) and all(type(i) is str for i in items) else [cell]
+    if not isinstance(items, list):
+        return [cell]
+    items = [item.get("caption") if isinstance(item, dict) else item for item in items]
+    texts = [item for item in items if isinstance(item, str)]
+    return (texts or [""]) if len(texts) == len(items) else [cell]

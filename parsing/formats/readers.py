@@ -47,5 +47,7 @@ def read_file(
         if found is None or not (found.captions or found.aliases):
             reasons = [reason for reason, lines in (found.skipped if found else {}).items() if lines]
             raise error_at(path, None, "names no video" + "".join(f", only rows {r}" for r in reasons) + ".")
+        if isinstance(document, Table):
+            found.skipped["taken for a title"] += document.titles
         used_options |= document.used_options
         yield found

@@ -82,7 +82,9 @@ def _keys(
     if not columns.captions and not (file.ids_only or columns.lists_splits(names) or split):
         raise file.error(place, missing_column("caption", names, file.options))
     file.used_options |= columns.options
-    found.notes += choice_note(names, columns, ids=False)
+    # Beside "video_id", a numeric "id" only counts the records.
+    named = any(type(record[names[index]]) is str for index in columns.other_ids)
+    found.notes += choice_note(names, columns, ids=named)
     split_key = "split" if columns.split is None else names[columns.split]
     return names[columns.id], [names[index] for index in columns.captions], split_key
 

@@ -27,6 +27,7 @@ class Table:
     ids_only: bool
     header: Row | None
     sample: list[Row]  # the first rows below the header
+    titles: list[int]  # the lines above both
     text: str = ""
     delimiter: str = ""  # empty for a sheet, whose rows are all in `sample`
     sheet: str = ""
@@ -51,18 +52,15 @@ class Table:
     def rows(self) -> Iterator[Row]:
         """The rows of data, as long or short as they were written."""
         rows = text_rows(self.text, self.delimiter, self.path) if self.delimiter else self.sample
-        start, names = (
-            (self.header[0] + 1 if self.header else self.sample[0][0] if self.sample else 0),
-            self.names,
-        )
+        top, names = self.header[0] if self.header else max(self.titles, default=0), self.names
         next_row = re.compile(_NEXT_ROW.format(re.escape(self.delimiter or ",")))
         for line, cells in rows:
-            if line < start or cells == names or cells[0].startswith("# "):  # joined files repeat the header
+            if line <= top or cells == names or cells[0].startswith("# "):  # joined files repeat the header
                 continue
-            for index, cell in enumerate(cells):
+            for index, cell in enumerate(cells if self.delimiter else ()):
                 if cell[:1] in "'=" and (guarded := _GUARDED.fullmatch(cell)):
                     cells[index] = guarded[1] or guarded[2]
-                elif "\n" in cell and self.delimiter and next_row.search(cell):
+                elif "\n" in cell and next_row.search(cell):
                     raise self.error(line, "a quote opens here, and takes the next rows into one cell.")
             yield line, cells
 
@@ -72,7 +70,7 @@ class Table:
             cure = f'Put a caption that holds "{self.delimiter}" in quotes.' if self.delimiter else ""
             filled = max(index for index, cell in enumerate(cells, 1) if cell)
             raise self.error(line, f"{filled} cells, but the table has {width} columns. {cure}".strip())
-        if len(cells) == 1 < width and re.search(rf"[\s{DELIMITERS}]", cells[0]):
+        if self.delimiter and len(cells) == 1 < width and re.search(rf"[\s{DELIMITERS}]", cells[0]):
             raise self.error(line, f"1 cell, but the table has {width} columns: {quoted(cells[0])}.")
         return cells + [""] * (width - len(cells))
 
@@ -93,12 +91,13 @@ def usual_width(rows: list[Row]) -> int:
     return max(widths, key=lambda width: (width > 1, widths[width]), default=0)
 
 
-def _header(rows: list[Row], options: CaptionOptions) -> tuple[Row | None, list[Row]]:
-    """The header, if there is one, and the rows of data."""
+def _header(rows: list[Row], options: CaptionOptions) -> tuple[Row | None, list[Row], list[int]]:
+    """The header, if there is one, the rows of data, and the lines of any titles."""
     top = rows[:_SAMPLE_ROWS]
+    lines = [line for line, _ in top]
     for index, (_, cells) in enumerate(top):
         if _has_both(cells, options):
-            return rows[index], rows[index + 1 :]
+            return rows[index], rows[index + 1 :], lines[:index]
     # A title fills one cell. But so does an id whose caption is empty, and that has a digit and no space.
     wide = any(sum(map(bool, cells)) > 1 for _, cells in top)
     for index, (_, cells) in enumerate(top):
@@ -106,9 +105,9 @@ def _header(rows: list[Row], options: CaptionOptions) -> tuple[Row | None, list[
         if wide and len(filled) == 1 and not re.fullmatch(r"\S*\d\S*", filled[0]):
             continue
         if _is_header(filled, top[index + 1 :], options):
-            return rows[index], rows[index + 1 :]
-        return None, rows[index:]
-    return None, rows
+            return rows[index], rows[index + 1 :], lines[:index]
+        return None, rows[index:], lines[:index]
+    return None, rows, []
 
 
 def _is_header(cells: list[str], below: list[Row], options: CaptionOptions) -> bool:
@@ -116,7 +115,7 @@ def _is_header(cells: list[str], below: list[Row], options: CaptionOptions) -> b
         return True
     if len(cells) == 1 or not below or any(cells[0] == row[0] for _, row in below):
         return False
-    if any(re.search(r"\d|\.\w", cell) for cell in cells[:1]):
+    if re.search(r"\d|\.\w", cells[0]):
         return False
     numbered = all(re.search(r"\d", row[0]) for _, row in below)
     return numbered or max(len(cell.split()) for cell in cells) < 3
