@@ -4,7 +4,7 @@ import platform
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 _operators: Any = torch.ops.mkldnn
 
@@ -17,6 +17,13 @@ def available(dtype: torch.dtype) -> bool:
     if not all(hasattr(_operators, name) for name in names):
         return False
     return dtype == torch.float32 or (dtype == torch.bfloat16 and _operators._is_mkldnn_bf16_supported())
+
+
+def take_over(layer: nn.Conv3d) -> None:
+    """For a single clip torch picks its own 3D convolution, which takes about twice as long."""
+    if layer.padding_mode == "zeros" and not isinstance(layer.padding, str):
+        rest = (layer.weight, layer.bias, layer.padding, layer.stride, layer.dilation, layer.groups)
+        layer.forward = lambda input: torch.mkldnn_convolution(input, *rest)
 
 
 class FusedConv:

@@ -129,12 +129,15 @@ class ModuleRunner:
     def __init__(self, module: nn.Module, precision: str, device: torch.device) -> None:
         self._module: Any = module.eval().requires_grad_(False).to(device)
         self._device, self._dtype = device, DTYPES[precision]
+        on_x86_in_float32 = device.type == "cpu" and precision == "fp32" and onednn.available(self._dtype)
         for layer in module.modules():
             # Autocast would convert these at every call. Subclasses may compute with their weights first.
             if type(layer) in (nn.Linear, nn.Conv2d, nn.Conv3d):
                 weight: Any = layer.weight
                 converted = weight.data.to(self._dtype)
                 weight.data = converted if weight.ndim == 2 else channels_last(converted)
+            if type(layer) is nn.Conv3d and on_x86_in_float32:
+                onednn.take_over(layer)
 
     def features(self, inputs: Tensor) -> Tensor:
         return self._run(self._module, inputs)

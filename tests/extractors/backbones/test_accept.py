@@ -80,7 +80,7 @@ def test_three_backbones_come_aligned_from_one_decode_and_train_tdconved(data, t
     )
     assert sorted((tmp_path / "decodes").read_text().splitlines()) == sorted(f"{c.name} 3" for c in clips)
 
-    frames, video = list(plain_frames(clips[0])), clips[0].stem
+    frames, video = [frame.to_ndarray(format="rgb24") for frame in plain_frames(clips[0])], clips[0].stem
     second = round((len(frames) - 1) / (rows - 1))
     features = {name: open_features(tmp_path / "cache", name) for name in names}
     for name, width in zip(names, (4096, 2048, 4096), strict=True):
