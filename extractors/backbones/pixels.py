@@ -52,7 +52,7 @@ def normalise(pixels: Tensor, preprocessing: Preprocessing) -> Tensor:
 
 def _resize(frame: Frame, size: tuple[int, int], preprocessing: Preprocessing) -> Tensor:
     # torch wants a writable array with positive strides, though it only reads it.
-    image = torch.from_numpy(np.require(frame, requirements="CW"))[None].permute(0, 3, 1, 2)
+    image = torch.from_numpy(np.require(frame, requirements=["C", "W"]))[None].permute(0, 3, 1, 2)
     resized = functional.interpolate(
         image, size, mode=preprocessing.interpolation, antialias=preprocessing.antialias
     )
@@ -63,4 +63,4 @@ def _resize_with_pillow(frame: Frame, size: tuple[int, int], preprocessing: Prep
     from PIL import Image
 
     resampling = Image.Resampling[preprocessing.interpolation.upper()]
-    return torch.from_numpy(np.array(Image.fromarray(frame).resize(size[::-1], resampling)))
+    return torch.from_numpy(np.array(Image.fromarray(frame).resize((size[1], size[0]), resampling)))

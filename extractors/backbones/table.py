@@ -76,10 +76,10 @@ def _kinetics(name: str, architecture: str, file: str, width: int, window: Windo
 BACKBONES = {
     spec.name: spec
     for spec in (
-        _resnet("resnet18", 512, "a1_in1k", 200, _RESNET18_SHA256),
-        _resnet("resnet50", 2048, "a1_in1k", 400, _RESNET50_SHA256),
-        _resnet("resnet101", 2048, "tv_in1k", 650),
-        _resnet("resnet152", 2048, "tv_in1k", 850),
+        _resnet("resnet18", 512, "a1_in1k", 300, _RESNET18_SHA256),
+        _resnet("resnet50", 2048, "a1_in1k", 500, _RESNET50_SHA256),
+        _resnet("resnet101", 2048, "tv_in1k", 800),
+        _resnet("resnet152", 2048, "tv_in1k", 1100),
         _vgg("vgg16"),
         _vgg("vgg19"),
         _clip(32),
