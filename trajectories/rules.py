@@ -25,14 +25,14 @@ def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
     return (np.argwhere(free)[:, ::-1] * CELL_PIXELS + centre).astype(np.float32, order="C")
 
 
-def is_cut(changes: Floats, weights: Floats) -> bool:
-    """Whether most of the points' patches are unlike those that the flow found for them.
+def is_cut(changes: Floats, weights: Floats, share: float) -> bool:
+    """Whether over `share` of the points' patches are unlike those that the flow found for them.
 
     Votes are weighted, or noise on a plain wall would look like a cut. The limit on a vote
     keeps a logo or a subtitle from hiding one.
     """
     votes = np.minimum(weights, MAX_VOTE)
-    return bool(votes[changes > CUT_CHANGE].sum() > votes.sum() / 2)
+    return bool(votes[changes > CUT_CHANGE].sum() > votes.sum() * share)
 
 
 def is_plausible(paths: Floats, max_spread: float) -> NDArray[np.bool_]:

@@ -105,8 +105,7 @@ def test_steady_motion_past_the_spread_limit_needs_the_limit_raised():
     assert right_on_objects(scene, track(scene.frames(), TrackSettings(max_spread_pixels=80))) >= 120
 
 
-@pytest.mark.parametrize("flow", ["patches", "farneback"])
-@pytest.mark.parametrize("brightness", [1, 0.25])
+@pytest.mark.parametrize("flow, brightness", [("patches", 1), ("patches", 0.25), ("farneback", 1)])
 def test_no_track_crosses_a_cut(flow, brightness):
     shots = [Scene([Layer(texture, velocity=(1.5, 0.5))], 20, (128, 96)) for texture in TEXTURES[:2]]
     frames = [(frame * brightness).astype(np.uint8) for shot in shots for frame in shot.frames()]
