@@ -60,19 +60,36 @@ def text_rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
         reader = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     else:
         reader = csv.reader(_without_padding(lines, text, delimiter), _Strict, delimiter=delimiter)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        cause = "a cell opens with a quote that does not close at the cell's end"
-        advice = 'Put the whole cell in quotes, and double each quote inside it ("").'
-        if "limit" in str(error):
-            cause = f"a cell is over {csv.field_size_limit():,} characters long, or its quote never closes"
-        raise error_at(path, line, f"{cause}. {advice}") from None
+    done, raw = 0, None
+    while True:
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            if "expected after" not in str(error) or reader.line_num > done + 1:
+                raise error_at(path, skipped + done + 1, _cause(error)) from None
+            raw = raw or text.split("\n")
+            cells = _typed_cells(raw[done], delimiter)
+        if cells is None:
+            return
+        cells = [cell.strip() for cell in cells]
+        if any(cells):
+            yield skipped + done + 1, cells
+        done = reader.line_num
+
+
+def _cause(error: csv.Error) -> str:
+    cause = "a cell opens with a quote that does not close at the cell's end"
+    if "limit" in str(error):
+        cause = f"a cell is over {csv.field_size_limit():,} characters long, or its quote never closes"
+    return f'{cause}. Put the whole cell in quotes, and double each quote inside it ("").'
+
+
+def _typed_cells(line: str, delimiter: str) -> list[str]:
+    """The cells of a line whose quotes were not doubled, as in `v1,"Stop" he says`."""
+    mark = re.escape(delimiter)
+    whole, loose = '"((?:[^"]|"")*)"', f'"([^"]*(?:"[^"{mark}]*"[^"]*)*)"'
+    cells = re.findall(f" *(?:{whole}|{loose}|([^{mark}]*)) *{mark}", line + delimiter)
+    return [doubled.replace('""', '"') or undoubled or bare for doubled, undoubled, bare in cells]
 
 
 class _Strict(csv.excel):
