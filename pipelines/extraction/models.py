@@ -51,7 +51,7 @@ class Models:
             patch = np.random.default_rng(0).integers(0, 256, (12, 12, 1)).repeat(4, 0).repeat(4, 1)
             for index, frame in enumerate(frames):
                 frame[24:72, 2 * index : 2 * index + 48] = patch
-            cluster(track(frames, replace(settings, remove_camera=False)))
+            cluster(track(frames, settings))
             self._trackers.add(settings)
 
     @cached_property
