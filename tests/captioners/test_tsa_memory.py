@@ -12,7 +12,7 @@ from vidcap.captioners.trainer import Trainer
 
 
 def peak_bytes(videos):
-    """Of NumPy's and Python's memory, over an epoch and its validation, and how many videos' maps were read."""
+    """Of NumPy's and Python's memory in an epoch and its validation, and how many videos' maps it read."""
     random, ids, read = np.random.default_rng(0), [str(number) for number in range(videos)], set()
     stored = random_candidates(random, 5, SIZES.candidate_width, (16, 50, 50))  # 480 kB
 

@@ -104,7 +104,5 @@ def test_each_name_attends_a_cluster_on_its_own_thing(pairs, order):
                 for region in (regions[words.index(thing.colour)], regions[words.index(thing.shape)])
             )
         )
-    print(
-        f"{order} order, {len(right)} clips: both named in {np.mean(named):.1%}, and attended in {np.mean(right):.1%}"
-    )
+    print(f"{order} order: both named in {np.mean(named):.1%}, and attended in {np.mean(right):.1%}")
     assert np.mean(right) >= 0.75
