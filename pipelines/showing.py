@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.error import FFmpegError
 
 from ..artifacts.errors import InputError, VideoError, require
 from ..artifacts.files import atomic_path
@@ -42,7 +43,7 @@ def draw_video(source: Source, decode: DecodeSettings, tracks: Tracks, clusters:
             if found != (tracks.frame_count, tracks.width, tracks.height):
                 raise VideoError(f"{source.path} is no longer the video that was tracked. Extract it again.")
             stage.finish()
-    except (OSError, av.FFmpegError) as error:
+    except (OSError, FFmpegError) as error:
         raise InputError(f"cannot write {to}: {error.strerror}") from error
 
 
@@ -115,5 +116,5 @@ class _Clip:
         self._open.close()
 
     def abandon(self) -> None:
-        with suppress(OSError, av.FFmpegError):  # the error that led here is the one to report
+        with suppress(OSError, FFmpegError):  # the error that led here is the one to report
             self._open.close()

@@ -33,7 +33,7 @@ def camera_motion(
     places = np.ones((3, len(points)))
     places[0], places[1] = (points[:, 0] - width / 2) / unit, (points[:, 1] - height / 2) / unit
     voters = matched[_one_in_each_region(points.take(matched, axis=0), width, height)]
-    matches = np.ascontiguousarray(np.concatenate([places[:2, voters], motion[voters].T / unit]))
+    matches = np.ascontiguousarray(np.concatenate([places[:2, voters], motion[voters].T / unit]), np.float64)
     homography = _fit(matches, CLOSE_PIXELS / unit)
 
     moved = homography @ places
@@ -72,7 +72,7 @@ def _fit(matches: Doubles, close: float) -> Doubles:
     departure = _best_affine(matches, (_DRAWS * matches.shape[1]).astype(np.intp), close)
     for _ in range(3):
         equations = _normal_equations(matches, departure, close)
-        departure = np.linalg.solve(equations[:, :8] + 1e-6 * np.eye(8), equations[:, 8])
+        departure = np.linalg.solve(equations[:, :8] + 1e-6 * np.eye(8), equations[:, 8]).astype(np.float64)
     return np.eye(3) + np.append(departure, 0).reshape(3, 3)
 
 

@@ -24,7 +24,7 @@ class Picture:
         """At full, half and quarter size, each with a margin."""
         full = self.gray.astype(np.float32)
         half = cv2.pyrDown(full)
-        margins = (patches.MARGIN,) * 4
+        margins = patches.MARGIN, patches.MARGIN, patches.MARGIN, patches.MARGIN
         return [
             np.asarray(cv2.copyMakeBorder(level, *margins, cv2.BORDER_REPLICATE), np.float32)
             for level in (full, half, cv2.pyrDown(half))
