@@ -37,6 +37,7 @@ def _find(name: str) -> type[Any]:
 
 
 _TDCONVED = ("tdconved.TdConvEd", "tdconved_settings.TdConvEdSettings")
+_LSTM = "lstm_settings.LstmSettings"
 _TSA = ("tsa_ed.TsaEd", "tsa_settings.TsaSettings")
 _TSA_TRAINING = {
     "learning_rate": 1e-3,
@@ -53,6 +54,9 @@ MODELS = {
     "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
     "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
     "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),
+    "mp-lstm": ModelSpec("mp_lstm.MpLstm", _LSTM),
+    "s2vt": ModelSpec("s2vt.S2vt", _LSTM),
+    "ta": ModelSpec("ta.Ta", _LSTM),
 }
 
 

@@ -1,0 +1,55 @@
+"""TA (Yao et al., ICCV 2015): an LSTM with additive attention over the frames, queried by its last state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...parsing.vocabulary import START
+from ..batches import VideoBatch
+from ..settings import Sizes
+from .attention import TemporalAttention
+from .lstm_decoder import LstmCaptioner, Packing, State
+from .lstm_settings import LstmSettings
+from .tdconved_settings import FrameTrace
+
+
+@dataclass(frozen=True)
+class Encoded:
+    frames: Tensor  # (videos, rows, width)
+    keys: Tensor  # (videos, rows, attention width)
+
+
+class Ta(LstmCaptioner[Encoded]):
+    def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes, context_width=settings.width)
+        self.attention = TemporalAttention(settings.width, settings.attention_width)
+
+    def encode(self, videos: VideoBatch) -> Encoded:
+        frames = self._frames(videos.features)
+        return Encoded(frames, self.attention.key(frames))
+
+    def unroll(self, encoded: Encoded, gates: Tensor, packing: Packing, video_index: Tensor) -> Tensor:
+        video = video_index[packing.order]
+        return self._from_zeros(
+            gates, packing, lambda _, hidden: self._attend(encoded, video[: len(hidden)], hidden)[0]
+        )
+
+    def start(self, encoded: Encoded) -> State[Encoded]:
+        return self._start_from_zeros(encoded, len(encoded.frames))
+
+    def step(self, state: State[Encoded], words: Tensor) -> tuple[Tensor, State[Encoded]]:
+        context, _ = self._attend(state.encoded, state.video, state.hidden)
+        return self._advance(state, self._gates(words), context)
+
+    @torch.no_grad()
+    def trace(self, video: VideoBatch, words: Sequence[int]) -> FrameTrace:
+        state, weights = self.start(self.encode(video)), []
+        for word in (START, *words):
+            weights.append(self._attend(state.encoded, state.video, state.hidden)[1])
+            _, state = self.step(state, state.video.new_tensor([word]))
+        return FrameTrace(torch.cat(weights)[:-1].cpu().numpy(), None)
+
+    def _attend(self, encoded: Encoded, video: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        return self.attention(hidden, video, encoded.keys, encoded.frames)
