@@ -35,7 +35,8 @@ class Loss:
 class Captioner(nn.Module, ABC, Generic[Encoded, State]):
     """A model is built as `Model(settings, sizes)`, and is all in its `state_dict`.
 
-    `encode` and `loss` may run under bfloat16 autocast; the rest runs in float32 and in eval mode.
+    `encode` and `loss` may run under bfloat16 autocast; the rest runs in float32. Self-critical training
+    takes gradients through `start` and `step`, in train mode.
     Randomness comes from torch's global generator, which the trainer seeds for each epoch.
     """
 

@@ -8,6 +8,7 @@ from typing import Literal
 from ..artifacts.errors import require
 
 MAX_BEAM = 100
+SELF_CRITICAL_DEFAULTS = {"learning_rate": 5e-5}  # over the model's own
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class TrainSettings:
     clipping: Literal["norm", "value", "none"] = "norm"  # of the whole gradient, or of each element
     clip_at: float = 1.0
     average_epochs: float = 1.0  # the weights kept are a running mean over about this long; 0 for none
+    self_critical: bool = False  # learn from the CIDEr-D of sampled captions, and not from the references
     min_word_count: int | None = None  # None chooses by the amount of text
     max_caption_words: int = 200
     rows: int | None = None  # None takes the cache's, up to 100, or 25 where that varies

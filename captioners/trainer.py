@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,11 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from ..artifacts.errors import VidcapError
-from .batches import CaptionBatch
+from .batches import CaptionBatch, VideoBatch
 from .epochs import Epoch, best_epoch
 from .examples import Examples
 from .interface import Captioner
 from .loader import VideoLoader
+from .self_critical import Objective, SelfCritical
 from .settings import TrainSettings
 
 
@@ -24,7 +26,10 @@ class DivergedError(VidcapError):
 
 
 class Trainer:
-    """`cider(model)` scores a model's captions of the validation videos."""
+    """`cider(model)` scores a model's captions of the validation videos.
+
+    With `self_critical`, each training caption only stands for one sampled caption of its video.
+    """
 
     def __init__(
         self,
@@ -36,9 +41,10 @@ class Trainer:
         cider: Callable[[Captioner[Any, Any]], float],
         *,
         bfloat16: bool = False,
+        self_critical: SelfCritical | None = None,
     ) -> None:
         self._settings, self._loader, self._train, self._val = settings, loader, train, val
-        self._cider, self._bfloat16 = cider, bfloat16
+        self._cider, self._bfloat16, self._self_critical = cider, bfloat16, self_critical
         self._model = model.to(loader.device)
         self._averaged = copy.deepcopy(self._model).requires_grad_(False).eval()
         self._optimizer = torch.optim.Adam(model.parameter_groups(settings.learning_rate), fused=True)
@@ -49,11 +55,12 @@ class Trainer:
     def run_epoch(self, advance: Callable[[int], None] = lambda captions: None) -> Epoch:
         """Train on every caption once, then validate."""
         number, start = len(self.history) + 1, time.perf_counter()
-        train_loss = self._learn(number, advance)
+        train_loss, figures = self._learn(number, advance)
         rate = len(self._train) / (time.perf_counter() - start)
-        val_loss, val_cider, figures = None, None, {}
+        val_loss, val_cider = None, None
         if len(self._val):
-            val_loss, figures = self._validate()
+            val_loss, further = self._validate()
+            figures |= further
             if not math.isfinite(val_loss):
                 raise self._diverged(f"the validation loss is {val_loss} after epoch {number}")
             val_cider = self._cider(self._averaged) if len(self._val.ids) > 1 else None
@@ -64,30 +71,39 @@ class Trainer:
             }
         return self.history[-1]
 
-    def _learn(self, number: int, advance: Callable[[int], None]) -> float:
-        settings, model, device = self._settings, self._model.train(), self._loader.device
+    def _learn(self, number: int, advance: Callable[[int], None]) -> tuple[float, dict[str, float]]:
+        settings, device = self._settings, self._loader.device
         # An epoch's randomness follows from the seed and its number alone, so a run resumes exactly.
         random = np.random.default_rng([settings.seed, number])
         torch.manual_seed(int(random.integers(2**63)))
         batches = self._train.shuffled(settings.batch_size, settings.captions_per_video, random)
-        total, total_steps = 0.0, 0
+        total, total_steps, sums = 0.0, 0, defaultdict[str, float](float)
+        self._model.train()
         for index, chosen in enumerate(batches, 1):
             ids, captions, video_index = self._train.take(chosen, device)
             videos = self._loader.batch(ids)
-            with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
-                loss = model.loss(model.encode(videos), captions, video_index)
-            summed, steps = loss.captions.sum(), _steps(captions)
-            objective = summed / steps + loss.auxiliary
+            if self._self_critical:
+                objective = self._self_critical(self._model, ids, videos, video_index)
+            else:
+                objective = self._cross_entropy(videos, captions, video_index)
             self._optimizer.zero_grad()
-            objective.backward()
-            for name, value in (("loss", objective.item()), ("gradient", self._clip())):
+            objective.value.backward()
+            for name, value in (("loss", objective.value.item()), ("gradient", self._clip())):
                 if not math.isfinite(value):
                     raise self._diverged(f"the {name} is {value} in batch {index} of epoch {number}")
             self._optimizer.step()
             self._average((number - 1) * len(batches) + index, len(batches))
-            total, total_steps = total + summed.item(), total_steps + steps
+            total, total_steps = total + objective.nats, total_steps + objective.steps
+            for name, value in objective.figures.items():
+                sums[name] += value
             advance(len(chosen))
-        return total / total_steps
+        return total / total_steps, {name: value / len(self._train) for name, value in sums.items()}
+
+    def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
+        with torch.autocast(self._loader.device.type, torch.bfloat16, enabled=self._bfloat16):
+            loss = self._model.loss(self._model.encode(videos), captions, video_index)
+        summed, steps = loss.captions.sum(), _steps(captions)
+        return Objective(summed / steps + loss.auxiliary, summed.item(), steps, {})
 
     def _clip(self) -> float:
         """Clip the gradient, and return the norm that it had."""

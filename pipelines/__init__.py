@@ -6,21 +6,38 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .captioning import Captioned, caption
     from .evaluation import Evaluation, evaluate
+    from .experiments.comparing import Compared, train_recipe
+    from .experiments.extracting import extract_recipe
     from .extraction.api import extract
     from .extraction.summary import Summary
     from .training import Trained, train
 
-__all__ = ["Captioned", "Evaluation", "Summary", "Trained", "caption", "evaluate", "extract", "train"]
+__all__ = [
+    "Captioned",
+    "Compared",
+    "Evaluation",
+    "Summary",
+    "Trained",
+    "caption",
+    "evaluate",
+    "extract",
+    "extract_recipe",
+    "train",
+    "train_recipe",
+]
 
 _MODULES = {
     "Captioned": ".captioning",
+    "Compared": ".experiments.comparing",
     "Evaluation": ".evaluation",
     "Summary": ".extraction.summary",
     "Trained": ".training",
     "caption": ".captioning",
     "evaluate": ".evaluation",
     "extract": ".extraction.api",
+    "extract_recipe": ".experiments.extracting",
     "train": ".training",
+    "train_recipe": ".experiments.comparing",
 }
 
 

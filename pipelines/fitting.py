@@ -2,6 +2,8 @@
 
 import dataclasses
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -11,7 +13,7 @@ import torch
 from ..artifacts.errors import InputError
 from ..captioners.epochs import Epoch, best_epoch, is_done
 from ..captioners.interface import Captioner
-from ..captioners.metrics import CiderD, score
+from ..captioners.metrics import CiderD, Scores, score
 from ..captioners.models.table import model_spec
 from ..captioners.numerics import (
     at_most_threads,
@@ -28,8 +30,11 @@ from .captioning import coco_results
 from .console import counted, note, progress
 from .corpus import Corpus
 from .extraction.resources import usable_cores
-from .runs import CHECKPOINT, METRICS, PREDICTIONS, SPLIT, Description, RunFolder
+from .pages.report import Clip, write_report
+from .runs import CHECKPOINT, METRICS, PREDICTIONS, REPORT, SPLIT, TENSORBOARD, Description, RunFolder
+from .tensorboard_log import tensorboard_log
 from .training_data import TrainingData
+from .warm_start import WarmStart
 
 _CHECKPOINT_SHARE = 0.1  # of the time, at most: a checkpoint can cost more than a small epoch
 
@@ -43,12 +48,14 @@ class Fitting:
         settings: TrainSettings,
         search: SearchSettings,
         device: str,
+        start: WarmStart | None = None,
     ) -> None:
-        self._device = torch.device(device)
-        self._data = data = TrainingData(corpus, settings, self._device)
-        self._bfloat16 = settings.precision == "bf16" or (
+        self._device, self._start = torch.device(device), start
+        self._data = data = TrainingData(corpus, settings, self._device, start)
+        wanted = settings.precision == "bf16" or (
             settings.precision == "auto" and trains_faster_in_bfloat16(self._device, has_native_bfloat16())
         )
+        self._bfloat16 = wanted and not settings.self_critical  # a model steps in float32
         self._description = Description(
             model,
             model_settings,
@@ -58,10 +65,11 @@ class Fitting:
             data.vocabulary,
             corpus.inputs.recipe,
             data.fingerprint,
+            start.sha256 if start else None,
         )
 
     def run(
-        self, folder: RunFolder, *, overwrite: bool, meteor: bool
+        self, folder: RunFolder, *, overwrite: bool, meteor: bool, tensorboard: bool = False
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """Train and write the run. Returns what `metrics.json` holds, and the test videos' captions."""
         self._data.report()
@@ -71,29 +79,41 @@ class Fitting:
             model, trainer = self.start()
             if folder.has_checkpoint:
                 self._resume(trainer, folder, overwrite)
-            self._run_epochs(trainer, folder)
+            logs = folder.path / TENSORBOARD
+            with tensorboard_log(logs, trainer.history) if tensorboard else nullcontext() as log:
+                self._run_epochs(trainer, folder, log)
             model.load_state_dict(trainer.best_weights)
             predictions = {split: self._captions(model.eval(), split) for split in PREDICTIONS}
-        metrics = self._metrics(trainer.history, predictions, meteor)
+        note(f"Scoring epoch {best_epoch(trainer.history).number}.")
+        scores = self._scores(predictions, meteor)
+        metrics = self._metrics(trainer.history, scores)
         results = {name: coco_results(predictions[split]) for split, name in PREDICTIONS.items()}
         folder.finish(
             self._description, trainer.best_weights, {METRICS: metrics, SPLIT: self._data.ids, **results}
         )
+        self._report(folder, metrics, predictions, scores)
         return metrics, predictions["test"]
 
     def start(self) -> tuple[Captioner[Any, Any], Trainer]:
         """A new model, and its trainer."""
         about, data = self._description, self._data
         torch.manual_seed(about.train.seed)
-        model = model_spec(about.model).build(about.settings, about.sizes)
-        if about.train.standardize:
+        spec = model_spec(about.model)
+        model = spec.build(about.settings, about.sizes)
+        if self._start:
+            # With the run's own statistics of the features, which its weights expect.
+            fitting = spec.build(about.settings, self._start.about.sizes).state_dict()
+            model.load_state_dict(self._start.weights(fitting, model.state_dict()))
+        elif about.train.standardize:
             model.standardize.load_state_dict(data.standardizer.state_dict())
         size = sum(each.numel() for each in model.parameters())
         note(f"Model: {about.model}, {size:,} parameters, on {self._device} in {self._precision}.")
         examples = data.examples("train"), data.examples("val")
-        return model, Trainer(
-            model, about.train, data.loader, *examples, self._cider, bfloat16=self._bfloat16
-        )
+        options = {
+            "bfloat16": self._bfloat16,
+            "self_critical": data.self_critical() if about.train.self_critical else None,
+        }
+        return model, Trainer(model, about.train, data.loader, *examples, self._cider, **options)
 
     @property
     def _precision(self) -> str:
@@ -115,7 +135,7 @@ class Fitting:
             trainer.restore(state, history)
             note(f"Continuing after epoch {len(history)}.")
 
-    def _run_epochs(self, trainer: Trainer, folder: RunFolder) -> None:
+    def _run_epochs(self, trainer: Trainer, folder: RunFolder, log: Callable[[Epoch], None] | None) -> None:
         settings, unsaved, next_save = self._description.train, None, 0.0
         try:
             while not is_done(trainer.history, settings):
@@ -127,6 +147,8 @@ class Fitting:
                     folder.write_checkpoint(self._description, *unsaved)
                     unsaved = None
                     next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
+                if log:
+                    log(trainer.history[-1])
                 note(f"{label}: {_summary(trainer.history)}")
         except DivergedError as error:
             if not trainer.history:
@@ -154,10 +176,7 @@ class Fitting:
     def _cider(self, model: Captioner[Any, Any]) -> float:
         return self._scorer.score(self._captions(model, "val"))
 
-    def _metrics(
-        self, history: list[Epoch], predictions: dict[str, dict[str, str]], meteor: bool
-    ) -> dict[str, Any]:
-        note(f"Scoring epoch {best_epoch(history).number}.")
+    def _scores(self, predictions: dict[str, dict[str, str]], meteor: bool) -> dict[str, Scores]:
         scores = {
             split: score(captions, self._data.references(split), meteor=meteor)
             for split, captions in predictions.items()
@@ -165,7 +184,29 @@ class Fitting:
         }
         for line in dict.fromkeys(line for each in scores.values() for line in each.notes):
             note(line)
-        return {split: dict(scores[split].corpus) if split in scores else {} for split in predictions} | {
+        return scores
+
+    def _report(
+        self,
+        folder: RunFolder,
+        metrics: dict[str, Any],
+        predictions: dict[str, dict[str, str]],
+        scores: dict[str, Scores],
+    ) -> None:
+        """After the run is finished, so that no trouble with a video can cost it."""
+        split, corpus = "test" if "test" in scores else "val", self._data.corpus
+        videos = corpus.inputs.manifest.videos
+        clips = [
+            Clip(id_, text, scores[split].videos[id_]["CIDEr"], corpus.captions[id_], videos.get(id_))
+            for id_, text in predictions[split].items()
+        ]
+        try:
+            write_report(folder.path / REPORT, self._description, metrics, split, clips)
+        except OSError as error:
+            note(f"warning: the run is finished, but {REPORT} cannot be written: {error.strerror or error}.")
+
+    def _metrics(self, history: list[Epoch], scores: dict[str, Scores]) -> dict[str, Any]:
+        return {split: dict(scores[split].corpus) if split in scores else {} for split in PREDICTIONS} | {
             "signatures": {split: each.signature for split, each in scores.items()},
             "best_epoch": best_epoch(history).number,
             "vocabulary_coverage": self._data.coverage,

@@ -4,6 +4,7 @@ import dataclasses
 import fcntl
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -30,9 +31,10 @@ if TYPE_CHECKING:
 FORMAT = 1
 DESCRIPTION = "run.json"  # written last: a run that has it is finished
 WEIGHTS, VOCABULARY, CHECKPOINT = "weights.safetensors", "vocabulary.json", "checkpoint.safetensors"
-METRICS, SPLIT = "metrics.json", "split.json"
+METRICS, SPLIT, REPORT = "metrics.json", "split.json", "report.html"
+TENSORBOARD = "tensorboard"
 PREDICTIONS = {"val": "predictions-val.json", "test": "predictions-test.json"}
-_RESULTS = (WEIGHTS, VOCABULARY, METRICS, SPLIT, *PREDICTIONS.values())
+_RESULTS = (WEIGHTS, VOCABULARY, METRICS, SPLIT, REPORT, *PREDICTIONS.values())
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Description:
     vocabulary: Vocabulary
     recipe: Recipe  # how its inputs were extracted
     data: str  # a hash of the captions, split and features
+    init: str | None = None  # and of the weights that it started from, if it did
 
     def to_json(self) -> dict[str, Any]:
         """All but the vocabulary."""
@@ -58,6 +61,7 @@ class Description:
             "sizes": dataclasses.asdict(self.sizes),
             "recipe": self.recipe,
             "data": self.data,
+            "init": self.init,
         }
 
     @classmethod
@@ -81,6 +85,7 @@ class Description:
             vocabulary,
             values["recipe"],
             values["data"],
+            values.get("init"),
         )
 
     def differences(self, other: "Description") -> list[str]:
@@ -95,6 +100,8 @@ class Description:
             for name, value in values.items()
             if name not in free and value != before[section][name]
         ]
+        if self.init != other.init:
+            changes.append("--init gave other weights" if other.init else "there was no --init")
         if recipe_variants(self.recipe) != recipe_variants(other.recipe):
             return [*changes, "other features were used"]
         if not changes and (self.data, self.sizes) != (other.data, other.sizes):
@@ -176,7 +183,8 @@ class RunFolder:
     ) -> None:
         """Write the run, with `results` by file name. Until it is whole, the checkpoint stands for it."""
         with self._writing():
-            (self.path / DESCRIPTION).unlink(missing_ok=True)
+            for name in (DESCRIPTION, REPORT):
+                (self.path / name).unlink(missing_ok=True)
             self._write_tensors(WEIGHTS, weights, None)
             about = description.to_json() | {"weights_sha256": _sha256(self.path / WEIGHTS)}
             for name, value in {
@@ -210,6 +218,24 @@ class RunFolder:
     def read_split(self) -> dict[str, list[str]]:
         with self._reading(SPLIT) as path:
             return {name: list(ids) for name, ids in json.loads(path.read_bytes()).items()}
+
+    def read_metrics(self) -> dict[str, Any]:
+        with self._reading(METRICS) as path:
+            metrics = json.loads(path.read_bytes())
+            scores = {
+                split: {key: float(each) for key, each in metrics[split].items()} for split in PREDICTIONS
+            }
+            return scores | {"epochs": [Epoch(**each) for each in metrics["epochs"]]}
+
+    def read_predictions(self, split: str) -> dict[str, str]:
+        with self._reading(PREDICTIONS[split]) as path:
+            return {each["image_id"]: each["caption"] for each in json.loads(path.read_bytes())}
+
+    def count_parameters(self) -> int:
+        """But for the features' statistics."""
+        with self._reading(WEIGHTS) as path, safe_open(path, "np") as file:
+            names = [name for name in file.keys() if not name.startswith("standardize.")]  # noqa: SIM118
+            return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
 
     def _of_known_format(self, about: dict[str, Any]) -> dict[str, Any]:
         if about["format"] != FORMAT:

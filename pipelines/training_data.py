@@ -8,20 +8,26 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ..artifacts.errors import InputError
+from ..artifacts.errors import InputError, require
 from ..artifacts.files import digest
 from ..captioners.examples import Examples
 from ..captioners.loader import VideoLoader, choose_rows
+from ..captioners.rewards import CiderReward
+from ..captioners.self_critical import SelfCritical
 from ..captioners.settings import Sizes, TrainSettings
 from ..captioners.standardizer import Standardizer
 from ..captioners.texts import choose_vocabulary, sentences_of
 from ..parsing.splits import SPLITS
+from ..parsing.vocabulary import Vocabulary
 from .console import counted, note, progress
 from .corpus import Corpus
+from .warm_start import WarmStart
 
 
 class TrainingData:
-    def __init__(self, corpus: Corpus, settings: TrainSettings, device: torch.device) -> None:
+    def __init__(
+        self, corpus: Corpus, settings: TrainSettings, device: torch.device, start: WarmStart | None = None
+    ) -> None:
         self.corpus, inputs = corpus, corpus.inputs
         self._sentences = sentences_of(corpus.captions, settings.max_caption_words)
         self.ids = {
@@ -35,11 +41,19 @@ class TrainingData:
             )
         training = [sentence for each in self.ids["train"] for sentence in self._sentences[each]]
         self.vocabulary = choose_vocabulary(training, settings.min_word_count)
+        self._new_words = None
+        if start:
+            self.vocabulary = Vocabulary(start.words(self.vocabulary.words))
+            self._new_words = len(self.vocabulary) - start.about.sizes.vocabulary
+        require(
+            not settings.self_critical or len(self.ids["train"]) > 1,
+            "self-critical training needs two training videos or more: for one, CIDEr-D is always 0.",
+        )
         self.coverage = self.vocabulary.coverage(training)
         self.sizes = Sizes(
             sum(each.width for each in inputs.features),
             len(self.vocabulary),
-            max(map(len, training)),
+            max(start.about.sizes.longest_caption if start else 0, *map(len, training)),
             settings.rows
             or choose_rows(len(each.times(id_)) for each in inputs.features for id_ in self.ids["train"]),
             inputs.candidates.channels if inputs.candidates else 0,
@@ -77,6 +91,11 @@ class TrainingData:
         sentences = {each: self._sentences[each] for each in self.ids[split]}
         return Examples.of(sentences, self.vocabulary, self.corpus.transitions)
 
+    def self_critical(self) -> SelfCritical:
+        """The reward's references keep their rare words, which the vocabulary would make all alike."""
+        reward = CiderReward({each: self._sentences[each] for each in self.ids["train"]})
+        return SelfCritical(reward, self.vocabulary)
+
     def references(self, split: str) -> dict[str, list[str]]:
         return {each: list(self.corpus.captions[each]) for each in self.ids[split]}
 
@@ -92,6 +111,7 @@ class TrainingData:
         names = " + ".join(each.name for each in self.corpus.inputs.features)
         note(f"Features: {names}, {counted(self.sizes.rows, 'row')} of {self.sizes.feature_width:,} a video.")
         known = counted(len(self.vocabulary.words), "word")
+        known += "" if self._new_words is None else f" ({self._new_words:,} new)"
         note(f"Vocabulary: {known}, covering {self.coverage:.1%} of the words in the training captions.")
         if len(self.ids["val"]) < 2:
             note("CIDEr needs at least two validation videos, so the last epoch is kept.")

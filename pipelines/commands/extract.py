@@ -7,6 +7,7 @@ from typing import Literal
 
 from ...artifacts.errors import require
 from ..console import printable
+from ..experiments.names import SHIPPED
 from .caption_options import add_caption_options
 from .common import SOME_FAILED, new_parser, run
 
@@ -48,6 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--trajectories", action="store_true", help="tracks, clusters and TDD descriptors, for TSA-ED")
     add("--tdd-backbone", metavar="NAME", help="gives the descriptors; by default the first of --features")
     add("--transitions", action="store_true", help="parse the cache's captions, for TSA-ED")
+    add("--recipe", metavar="NAME|FILE", help=f"all that it needs: a file, or one of {', '.join(SHIPPED)}")
+    add("--estimate-only", action="store_true", help="show the disk space that --recipe needs, and exit")
     add("--decoder", choices=("pyav", "decord"), help="pyav by default")
     add("--strict", action="store_true", default=None, help="fail damaged videos")
 
@@ -79,7 +82,14 @@ def _list_features() -> int:
 def _download(arguments: argparse.Namespace) -> int:
     from ..extraction.networks import download
 
-    for name, path in download(arguments.features, arguments.tdd_backbone, dict(arguments.weights)).items():
+    names, tdd_backbone = arguments.features, arguments.tdd_backbone
+    if arguments.recipe is not None:
+        from ..experiments.extracting import recipe_needs
+        from ..experiments.recipe_file import read_recipe
+
+        needs = recipe_needs(read_recipe(arguments.recipe), None, names, tdd_backbone)
+        names = [*needs.features, *needs.tdd_backbones]
+    for name, path in download(names, tdd_backbone, dict(arguments.weights)).items():
         print(printable(f"{name}={path}"))
     return 0
 
@@ -88,6 +98,7 @@ def _extract(arguments: argparse.Namespace) -> int:
     require(
         len(dict(arguments.weights)) == len(set(arguments.weights)), "--weights gives a backbone two files"
     )
+    require(arguments.recipe is not None or not arguments.estimate_only, "--estimate-only needs a --recipe")
     if arguments.list_features:
         return _list_features()
     if arguments.download_only:
@@ -100,10 +111,17 @@ def _extract(arguments: argparse.Namespace) -> int:
         options["splits"].setdefault(name, []).append(file)
     for flag in ("debug", "list_features", "download_only", "split_files"):
         del options[flag]
-    summary = extract(**options)
-    for line in summary_lines(summary):
-        print(printable(line))
-    return SOME_FAILED if summary.failed else 0
+    recipe, estimate_only = options.pop("recipe"), options.pop("estimate_only")
+    if recipe is None:
+        summaries = [extract(**options)]
+    else:
+        from ..experiments.extracting import extract_recipe
+
+        summaries = extract_recipe(recipe, estimate_only=estimate_only, **options)
+    for summary in summaries:
+        for line in summary_lines(summary):
+            print(printable(line))
+    return SOME_FAILED if any(summary.failed for summary in summaries) else 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,10 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import Any
 
+from ...artifacts.errors import require
 from ...captioners.models.table import MODELS
-from ..console import printable
-from .common import new_parser, run
+from ..console import note, printable
+from ..experiments.names import SHIPPED
+from .common import SOME_FAILED, new_parser, run
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,8 +19,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("cache", metavar="CACHE", help="a cache that vidcap-extract filled")
-    add("--model", default="tdconved", metavar="NAME", help=f"{', '.join(MODELS)} (default: tdconved)")
-    add("--out", required=True, metavar="RUN", help="the run folder to write")
+    add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: tdconved)")
+    add("--out", metavar="RUN", help="the run folder to write; with --recipe, their parent (default: runs)")
     add(
         "--features",
         nargs="+",
@@ -31,16 +34,64 @@ def _parser() -> argparse.ArgumentParser:
     add("--config", metavar="FILE.toml", help="settings, in the sections [model], [train] and [search]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
     add("--precision", choices=("auto", "fp32", "bf16"), help="auto (default) is bf16 where that is native")
+    add("--init", metavar="RUN", help="start from this run's model, adding any new words to its vocabulary")
+    add("--self-critical", action="store_true", default=None, help="with --init: train on CIDEr-D itself")
+    add("--tensorboard", action="store_true", help="also log each epoch to RUN/tensorboard")
     add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and starts slowly")
     add(
         "--overwrite",
         action="store_true",
         help="replace the run that RUN holds, once the new one is finished",
     )
+
+    add = parser.add_argument_group(
+        "recipes", "many runs and one table; finished runs are skipped"
+    ).add_argument
+    add("--recipe", metavar="NAME|FILE", help=f"a TOML file, or one of {', '.join(SHIPPED)}")
+    add("--split", choices=("val", "test"), help="whose scores the table shows (default: test)")
+    add("--workers", type=int, metavar="N", help="runs at a time on this machine (default: 1)")
+    add("--scheduler", "--scheduler-file", metavar="ADDRESS", help="a Dask scheduler's address, or its file")
     return parser
 
 
+def _given(arguments: argparse.Namespace, *names: str) -> str:
+    return ", ".join(f"--{name.replace('_', '-')}" for name in names if getattr(arguments, name))
+
+
+def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that one run and a recipe have in common."""
+    names = ("features", "epochs", "seed", "config", "tdd", "device", "precision", "tensorboard")
+    return {name: getattr(arguments, name) for name in names} | {"meteor": not arguments.no_meteor}
+
+
+def _train_recipe(arguments: argparse.Namespace) -> int:
+    from ..experiments.comparing import train_recipe
+
+    given = _given(arguments, "model", "init", "self_critical")
+    require(not given, f"{given} cannot go with --recipe, whose rows say that.")
+    require(not arguments.overwrite, "--overwrite cannot go with --recipe. Delete a run to train it again.")
+    compared = train_recipe(
+        arguments.cache,
+        arguments.recipe,
+        out=arguments.out or "runs",
+        split=arguments.split or "test",
+        workers=arguments.workers,
+        scheduler=arguments.scheduler,
+        **_options(arguments),
+    )
+    print(compared.text)
+    for run_folder, cause in compared.failed.items():
+        note(f"Failed: {run_folder}: {cause}")
+    note(f"Wrote {', '.join(map(str, compared.files))}.")
+    return SOME_FAILED if compared.failed else 0
+
+
 def _train(arguments: argparse.Namespace) -> int:
+    if arguments.recipe is not None:
+        return _train_recipe(arguments)
+    given = _given(arguments, "split", "workers", "scheduler")
+    require(not given, f"{given} can only go with --recipe.")
+    require(arguments.out is not None, "name the run folder with --out RUN, or give a --recipe.")
     from ..score_tables import terminal_table
     from ..training import train
 
@@ -48,17 +99,12 @@ def _train(arguments: argparse.Namespace) -> int:
         arguments.cache,
         model=arguments.model,
         out=arguments.out,
-        features=arguments.features,
-        epochs=arguments.epochs,
-        seed=arguments.seed,
-        config=arguments.config,
-        tdd=arguments.tdd,
-        device=arguments.device,
-        precision=arguments.precision,
-        meteor=not arguments.no_meteor,
+        init=arguments.init,
+        self_critical=arguments.self_critical,
         overwrite=arguments.overwrite,
+        **_options(arguments),
     )
-    print(printable(f"{trained.run}: {arguments.model}, epoch {trained.best_epoch} of {trained.epochs}"))
+    print(printable(f"{trained.run}: {trained.model}, epoch {trained.best_epoch} of {trained.epochs}"))
     scored = {split: each for split, each in (("val", trained.val), ("test", trained.test)) if each}
     if scored:
         # METEOR can fail for one split alone.

@@ -61,7 +61,7 @@ def test_the_command_writes_scores_predictions_and_the_split(cache, tmp_path, ca
     assert "covering 100.0%" in output.err and "Epoch 3/3" in output.err and "Epoch" not in output.out
 
     files = sorted(run.iterdir())
-    assert [each.suffix for each in files] == [".json"] * 6 + [".safetensors"]
+    assert sorted(each.suffix for each in files) == [".html", *[".json"] * 6, ".safetensors"]
     assert len({each.stat().st_mode for each in files}) == 1
     assert not any(str(cache.parent).encode() in each.read_bytes() for each in files)
 

@@ -1,0 +1,1 @@
+"""Recipes: a grid of trainings, and one table of what came of them."""

@@ -1,0 +1,131 @@
+"""`extract_recipe`: all that a recipe's rows need of the videos, after an estimate of its size."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ...artifacts.cache import Cache
+from ...artifacts.errors import require
+from ...artifacts.manifests import Manifest
+from ...artifacts.variants import FEATURE_KINDS
+from ...captioners.models.table import model_spec
+from ...extractors.backbones.table import backbone_spec
+from ..arguments import PathLike, as_list
+from ..config import Config, ConfigSource
+from ..console import counted, note, size
+from ..discovery import find_videos
+from ..extraction.api import extract
+from ..extraction.networks import DEFAULT_BACKBONE, WeightFiles
+from ..extraction.request import read_sampling
+from ..extraction.summary import Summary
+from .recipe_file import RecipeFile, config_sections, read_recipe
+
+_FILE_BYTES = 10_000  # HDF5's own, and the provenance
+# What depends on a clip's length is guessed for the benchmarks' ten seconds.
+_SECONDS, _FRAMES, _TRACK_BYTES, _TDD_BYTES_A_CHANNEL = 10, 300, 1_000_000, 1_000
+_USUAL_WIDTH, _VGG_CHANNELS = 2048, 512
+
+
+@dataclass(frozen=True)
+class Needs:
+    features: list[str]
+    tdd_backbones: list[str]
+    transitions: bool
+
+
+def recipe_needs(
+    recipe: RecipeFile, cache: Cache | None, only: Iterable[str] = (), tdd: str | None = None
+) -> Needs:
+    """With `only`, of the rows that need no other features. It and `tdd` serve the rows that name none."""
+    only, stored = list(only), cache.variants(*FEATURE_KINDS, "tdd") if cache else []
+    # Imported features, and a variant named by its tag, can only be there already.
+    at_hand = {each.label for each in stored} | {each.name for each in stored if each.kind == "imported"}
+    unnamed = only or [each.name for each in stored if each.kind != "tdd"] or [DEFAULT_BACKBONE]
+    rows = [row for row in recipe.rows if row.model and (not only or set(row.features) <= {*only, *at_hand})]
+    named = ", ".join(dict.fromkeys("+".join(row.features) for row in recipe.rows if row.features))
+    require(bool(rows), f"no row of the recipe can train on these features. They need: {named or 'none'}.")
+    features, backbones, transitions = [], [], False
+    for row in rows:
+        spec, names = model_spec(row.model or ""), [n for n in row.features or unnamed if n not in at_hand]
+        features, transitions = features + names, transitions or spec.transitions
+        if spec.trajectories and (row.tdd or tdd) not in at_hand:
+            with_maps = (name for name in names if backbone_spec(name).has_maps)
+            backbones.append(row.tdd or tdd or next(with_maps, DEFAULT_BACKBONE))
+    return Needs(list(dict.fromkeys(features)), list(dict.fromkeys(backbones)), transitions)
+
+
+def estimate_bytes(needs: Needs, videos: int, rows: int) -> dict[str, int]:
+    """By stage, for all the videos."""
+    each = {
+        name: 4 * rows * (backbone_spec(name).width or _USUAL_WIDTH) + _FILE_BYTES for name in needs.features
+    }
+    if needs.tdd_backbones:
+        each["tracks"] = _TRACK_BYTES
+    for spec in map(backbone_spec, needs.tdd_backbones):
+        channels = _VGG_CHANNELS if spec.family == "vgg" else spec.width or _USUAL_WIDTH
+        each[f"TDD of {spec.name}"] = channels * _TDD_BYTES_A_CHANNEL
+    return {name: videos * count for name, count in each.items()}
+
+
+def extract_recipe(
+    recipe: PathLike,
+    videos: PathLike | Iterable[PathLike] = (),
+    cache: PathLike | None = None,
+    *,
+    estimate_only: bool = False,
+    features: str | Iterable[str] | None = None,
+    tdd_backbone: str | None = None,
+    weights: WeightFiles | None = None,
+    config: ConfigSource = None,
+    **options: Any,
+) -> list[Summary]:
+    """Extract what a recipe needs, with a pass and a summary for each TDD backbone. `options`: `extract`'s.
+
+    With `features`, only the rows that need no others are served.
+    """
+    require(cache is not None, "name the cache with --cache DIR")
+    read, store, paths = read_recipe(recipe, config_sections(config)), Cache(cache or ""), as_list(videos)
+    store.exists()  # which refuses a folder that is something else
+    needs = recipe_needs(read, store, as_list(features), tdd_backbone)
+    options["transitions"] = options.get("transitions") or needs.transitions
+    if needs.features or needs.tdd_backbones:
+        sampling = read_sampling(Config(read.settings), options.get("frames"), options.get("fps"))
+        rows = _FRAMES if sampling.frames == "all" else sampling.frames
+        rows = rows if sampling.fps is None else max(1, round(_SECONDS * sampling.fps))
+        _report_space(needs, store, paths, rows, refuse=not estimate_only)
+    else:
+        note("The recipe needs nothing more of the videos.")
+        if not (options["transitions"] or options.get("captions") or options.get("splits")):
+            return []
+        paths = []  # which would get the default backbone
+    if estimate_only:
+        return []
+
+    options |= {"config": read.settings, "features": needs.features}
+    backbones, summaries = needs.tdd_backbones or [tdd_backbone], []
+    for backbone in backbones:
+        # Extraction refuses a file for a backbone that it does not use.
+        unused = set(backbones) - {backbone, *needs.features}
+        files = {name: file for name, file in (weights or {}).items() if name not in unused}
+        summaries.append(extract(paths, cache, tdd_backbone=backbone, weights=files, **options))
+    return summaries
+
+
+def _report_space(needs: Needs, cache: Cache, paths: list[PathLike], rows: int, *, refuse: bool) -> None:
+    videos = len(find_videos(paths, exclude=cache.root).videos if paths else Manifest(cache).videos)
+    parts = estimate_bytes(needs, videos, rows)
+    free = shutil.disk_usage(next(each for each in (cache.root, *cache.root.parents) if each.exists())).free
+    listed = ", ".join(f"{name} {size(count)}" for name, count in parts.items())
+    total = sum(parts.values())
+    note(f"Disk: about {size(total)} for {counted(videos, 'video')} ({listed}); {size(free)} free.")
+    if total > free:
+        # Only the features' size is sure enough to refuse on, and only if none of them is stored yet.
+        stored = {each.name for each in cache.variants("features")}
+        certain = sum(parts[name] for name in needs.features if name not in stored)
+        require(
+            certain <= free or not refuse,
+            f"the features need {size(certain)}, and {size(free)} is free. "
+            "Put the cache elsewhere, or extract fewer with --features.",
+        )
+        note("warning: that may not fit. If the disk fills, what is stored stays, and the command continues.")

@@ -1,0 +1,126 @@
+"""From a recipe and a cache to the runs that its table needs, each in a folder named for what it is."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...artifacts.errors import InputError
+from ...artifacts.files import digest
+from ...captioners.models.table import model_spec
+from ...captioners.texts import sentences_of
+from ...parsing.splits import SPLITS
+from ..config import Config
+from ..console import note
+from ..corpus import open_corpus
+from ..training_settings import read_settings
+from .recipe_file import RecipeFile, Row
+
+_NO_EFFECT = ("seed", "device", "memory_megabytes")  # on a row's name; each seed has its own folder in it
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a table needs to know of a row's corpus."""
+
+    key: str  # changes with any caption, split, video or variant
+    features: list[str]  # as NAME@TAG
+    tdd: str | None
+    videos: dict[str, int]  # by split
+    training_captions: int
+    references: dict[str, list[str]]  # of the split that is shown
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    out: Path
+    init: Path | None
+    arguments: dict[str, Any]  # the rest of `train`'s, fit for JSON
+
+
+@dataclass(frozen=True)
+class PlannedRow:
+    row: Row
+    data: Data
+    runs: list[Run]  # one a seed
+
+
+def plan_rows(
+    recipe: RecipeFile, cache: Path, out: Path, split: str, seeds: Sequence[int]
+) -> dict[str, PlannedRow]:
+    """By label. A row that the cache cannot serve is an error, unless it can be quoted as published."""
+    corpora: dict[object, Data | InputError] = {}
+    planned: dict[str, PlannedRow] = {}
+    quoted: dict[str, InputError] = {}
+    for row in recipe.rows:
+        if row.model is None:
+            continue
+        spec = model_spec(row.model)
+        needs = row.features, row.tdd if spec.trajectories else None, spec.trajectories, spec.transitions
+        if needs not in corpora:
+            try:
+                corpora[needs] = _read_data(cache, split, *needs)
+            except InputError as error:
+                corpora[needs] = error
+        if isinstance(data := corpora[needs], Data):
+            planned[row.label] = _plan(row, data, planned[row.init] if row.init else None, out, seeds)
+        elif row.published:
+            quoted[row.label] = data
+        else:
+            raise InputError(f'"{row.label}" cannot run: {data}')
+    if quoted and not planned:
+        label, cause = next(iter(quoted.items()))
+        raise InputError(f'no row can run. For "{label}": {cause} `vidcap-extract --recipe` adds all of it.')
+    for label, cause in quoted.items():
+        note(f'"{label}" is only quoted, since {cause}')
+    return planned
+
+
+def _read_data(
+    cache: Path, split: str, features: Sequence[str], tdd: str | None, trajectories: bool, transitions: bool
+) -> Data:
+    corpus = open_corpus(cache, features, trajectories=trajectories, transitions=transitions, tdd=tdd)
+    inputs, sentences = corpus.inputs, sentences_of(corpus.captions, max_words=2**31)
+    ids = {name: sorted(each for each in sentences if corpus.splits[each] == name) for name in SPLITS}
+    variants = [each for each in (*inputs.variants, inputs.tdd) if each]
+    contents = [inputs.manifest.stored(each) for each in variants]
+    videos = [
+        (each, corpus.splits[each], corpus.captions[each], [stored[each] for stored in contents])
+        for each in sorted(sentences)
+    ]
+    parses = corpus.transitions
+    moves = parses and [list(parses[each]) for id_ in sorted(sentences) for each in sentences[id_]]
+    return Data(
+        digest(json.dumps([[each.key for each in variants], videos, moves]).encode()),
+        [each.label for each in inputs.variants],
+        inputs.tdd and inputs.tdd.label,
+        {name: len(each) for name, each in ids.items()},
+        sum(len(sentences[each]) for each in ids["train"]),
+        {each: corpus.captions[each] for each in ids[split]},
+    )
+
+
+def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Sequence[int]) -> PlannedRow:
+    """The label is no part of the name, so recipes share the runs that they have in common."""
+    assert row.model is not None
+    sections = read_settings(model_spec(row.model), Config(row.settings), initialised=source is not None)
+    settings = [
+        {key: value for key, value in dataclasses.asdict(each).items() if key not in _NO_EFFECT}
+        for each in sections
+    ]
+    identity = [row.model, settings, data.key, source and source.runs[0].out.parent.name]
+    folder = out / f"{row.model}-{digest(json.dumps(identity, sort_keys=True).encode())[:10]}"
+    arguments = {"model": row.model, "features": data.features, "tdd": data.tdd, "config": row.settings}
+    runs = [
+        Run(
+            f"{row.label}, seed {seed}",
+            folder / f"seed-{seed}",
+            source and source.runs[index].out,
+            arguments | {"seed": seed},
+        )
+        for index, seed in enumerate(seeds)
+    ]
+    return PlannedRow(row, data, runs)

@@ -1,0 +1,300 @@
+"""A recipe's TOML file, checked and spread out into one row for each line of its table."""
+
+import difflib
+import itertools
+import math
+import os
+import tomllib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...artifacts.errors import InputError, require
+from ...captioners.models.table import model_spec
+from ...parsing.splits import SPLITS
+from ...parsing.text import read_text
+from ..arguments import PathLike
+from ..config import Config, ConfigSource, load_config
+from ..score_tables import HEADINGS
+from ..training_settings import read_settings
+from .names import SHIPPED
+
+Sections = dict[str, dict[str, Any]]
+TRAINING_SECTIONS = ("model", "train", "search")
+COSTS = {"parameters": "Parameters (M)", "seconds": "Seconds an epoch"}
+COLUMNS = HEADINGS | COSTS
+_MOST_RUNS = 10_000
+_PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    model: str | None  # None in a row that is only quoted
+    features: tuple[str, ...]  # empty for the cache's only ones
+    tdd: str | None
+    settings: Sections
+    init: str | None  # the label of the row whose runs it starts from
+    baseline: str | None  # and of the one that it is compared with
+    published: dict[str, float]  # as papers print them
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    name: str
+    title: str
+    note: str
+    seeds: tuple[int, ...]
+    columns: tuple[str, ...]
+    published_videos: dict[str, int]  # in each split of the data behind the published figures
+    settings: Sections  # those of extraction too
+    rows: tuple[Row, ...]
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
+def _is_figure(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+_Check = Callable[[Any], bool]
+
+
+def _list_of(check: _Check) -> _Check:
+    return lambda value: isinstance(value, list) and bool(value) and all(map(check, value))
+
+
+def _one_or_more(check: _Check) -> _Check:
+    return lambda value: check(value) or _list_of(check)(value)
+
+
+def _table_of(check: _Check, keys: Collection[str] | None = None) -> _Check:
+    return lambda value: (
+        isinstance(value, dict)
+        and all(map(check, value.values()))
+        and (keys is None or value.keys() <= set(keys))
+    )
+
+
+_TEXT = _is_text, "text in quotes"
+_NAMES = _one_or_more(_is_text), "a name in quotes, or a list of them"
+_SHARED: dict[str, tuple[_Check, str]] = {
+    "features": (_one_or_more(_NAMES[0]), "a name, a list of names to join, or a list of such lists"),
+    "tdd": _TEXT,
+    "baseline": _TEXT,
+    "settings": (_table_of(_table_of(lambda _: True)), "sections, as in settings.train.epochs = 10"),
+}
+_TOP = _SHARED | {
+    "title": _TEXT,
+    "note": _TEXT,
+    "seeds": (_list_of(_is_count), "a list of whole numbers, such as [0, 1, 2]"),
+    "columns": (_list_of(list(COLUMNS).__contains__), f"a list from {', '.join(COLUMNS)}"),
+    "published_videos": (_table_of(_is_count, SPLITS), "counts, as in { train = 1200, test = 670 }"),
+    "rows": (_list_of(_table_of(lambda _: True)), "sections, each under the heading [[rows]]"),
+}
+_ROW = _SHARED | {
+    "label": _TEXT,
+    "model": _NAMES,
+    "init": _NAMES,
+    "published": (_table_of(_is_figure, COLUMNS), f"numbers by name, from {', '.join(COLUMNS)}"),
+}
+
+
+def read_recipe(source: PathLike, overrides: Mapping[str, Mapping[str, Any]] | None = None) -> RecipeFile:
+    """`source` is a shipped recipe's name, or a file. `overrides` win over all the settings in it."""
+    given = os.fspath(source)
+    path = SHIPPED.get(given, Path(given))
+    if not path.exists():
+        raise InputError(f'"{given}" is neither a file nor a shipped recipe: {", ".join(SHIPPED)}.')
+    text = read_text(path)
+    with _within(given):
+        top = _checked(_parse(text), _TOP)
+        require("rows" in top, "it has no [[rows]].")
+        seeds = tuple(dict.fromkeys(top.get("seeds", (0, 1, 2))))
+        shared = _sections(top.get("settings", {}))
+    overrides = _sections(overrides or {})
+    rows: dict[str, Row] = {}
+    for number, values in enumerate(top["rows"], 1):
+        with _within(f"{given}, row {number}"):
+            for row in _spread(_checked(values, _ROW), top, shared, rows):
+                require(row.label not in rows, f'another row is called "{row.label}". Give each a label.')
+                require(len(rows) * len(seeds) < _MOST_RUNS, f"a recipe has at most {_MOST_RUNS:,} runs.")
+                rows[row.label] = _with_settings(row, overrides)
+    with _within(given):
+        for row in rows.values():
+            if row.baseline is not None:
+                _trained_row(row.baseline, rows, "baseline")
+    return RecipeFile(
+        path.stem,
+        top.get("title", path.stem),
+        " ".join(top.get("note", "").split()),
+        seeds,
+        tuple(dict.fromkeys(top.get("columns", ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")))),
+        top.get("published_videos", {}),
+        merged(shared, overrides),
+        tuple(rows.values()),
+    )
+
+
+def config_sections(config: ConfigSource) -> Sections:
+    """What `--config` holds, to be laid over a recipe's settings."""
+    if config is None or isinstance(config, Mapping):
+        return _sections(config or {})
+    load_config(config)  # whose errors name the line
+    return _sections(_parse(read_text(Path(config))))
+
+
+def merged(*layers: Mapping[str, Mapping[str, Any]]) -> Sections:
+    """Later layers win."""
+    sections: Sections = {}
+    for layer in layers:
+        for name, values in layer.items():
+            sections.setdefault(name, {}).update(values)
+    return sections
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    with suppress(tomllib.TOMLDecodeError):  # as it stands first, since a label may hold curly quotes
+        return tomllib.loads(text)
+    try:
+        return tomllib.loads(text.translate(_PASTED))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _checked(values: Mapping[str, Any], known: Mapping[str, tuple[_Check, str]]) -> dict[str, Any]:
+    checked = {}
+    for name, value in values.items():
+        if (key := _key(name)) not in known:
+            close = difflib.get_close_matches(key, list(known), n=1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"The choices are: {', '.join(known)}."
+            if key in TRAINING_SECTIONS and isinstance(value, dict):
+                hint = f"Write [settings.{key}]."
+            raise InputError(f'unknown key "{name}". {hint}')
+        require(key not in checked, f'"{key}" is given twice')
+        check, wanted = known[key]
+        require(check(value), f"{key} must be {wanted}, not {str(value)[:60]}")
+        checked[key] = value
+    return checked
+
+
+def _sections(settings: Mapping[str, Mapping[str, Any]]) -> Sections:
+    Config(settings)  # which refuses unknown sections, and names given twice
+    return {
+        _key(name): {_key(key): each for key, each in values.items()} for name, values in settings.items()
+    }
+
+
+def _choices(value: Any) -> list[Any]:
+    return value if isinstance(value, list) and value else [value]
+
+
+def _feature_choices(value: Any) -> list[tuple[str, ...]]:
+    """A list of names is one choice, of joined features, as on the command line."""
+    if value is None:
+        return [()]
+    is_one = isinstance(value, str) or all(isinstance(each, str) for each in value)
+    return [tuple(_choices(each)) for each in ([value] if is_one else value)]
+
+
+def _trained_row(label: str, rows: Mapping[str, Row], key: str) -> Row:
+    trained = {name: row for name, row in rows.items() if row.model}
+    where = "an earlier row" if key == "init" else "a row"
+    choices = ", ".join(f'"{name}"' for name in trained) or "none"
+    require(label in trained, f'{key} = "{label}" must name {where} with a model. There are: {choices}.')
+    return trained[label]
+
+
+def _spread(
+    values: Mapping[str, Any], top: Mapping[str, Any], shared: Sections, earlier: Mapping[str, Row]
+) -> Iterator[Row]:
+    """One row for each combination of the lists in `values`."""
+    published = {key: float(value) for key, value in values.get("published", {}).items()}
+    if "model" not in values and "init" not in values:
+        require(
+            values.keys() == {"label", "published"} and bool(published),
+            "it needs a model, or an init, or else just a label and published figures.",
+        )
+        yield Row(values["label"], None, (), None, {}, None, None, published)
+        return
+    own = _sections(values.get("settings", {}))
+    for name in own.keys() - TRAINING_SECTIONS:
+        raise InputError(f"settings.{name} is for extraction, so it belongs above the rows.")
+    if "init" in values:
+        for name in values.keys() & {"model", "features", "tdd"}:
+            raise InputError(f"its {name} comes from the row that init names, so leave that out.")
+        axes: dict[tuple[str, str], list[Any]] = {("", "init"): _choices(values["init"])}
+    else:
+        features = _feature_choices(values.get("features", top.get("features")))
+        axes = {("", "model"): _choices(values["model"]), ("", "features"): features}
+    training = {name: shared[name] for name in TRAINING_SECTIONS if name in shared}
+    axes |= {
+        (name, key): _choices(value)
+        for name, section in merged(training, own).items()
+        for key, value in section.items()
+        # Those of a row that starts from another are already in that one.
+        if "init" not in values or key in own.get(name, {})
+    }
+    varying = [axis for axis, choices in axes.items() if len(choices) > 1]
+    require(not (published and varying), "published figures are of one row, and this is a grid.")
+    for combination in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, combination, strict=True))
+        settings = merged(*({name: {key: value}} for (name, key), value in chosen.items() if name))
+        if "init" in values:
+            row = _continuation(_trained_row(chosen["", "init"], earlier, "init"), settings)
+            first = ("", "init")
+        else:
+            model, features, tdd = chosen["", "model"], chosen["", "features"], top.get("tdd")
+            row = Row("", model, features, values.get("tdd", tdd), settings, None, top.get("baseline"), {})
+            first = ("", "model")
+        named = varying if "label" in values else list(dict.fromkeys([first, *varying]))
+        parts = [_spelled(axis, chosen[axis]) for axis in named]
+        if "label" in values:
+            parts.insert(len(parts) if row.init else 0, values["label"])
+        elif row.init:
+            parts.insert(1, "self-critical" if settings.get("train", {}).get("self_critical") else "further")
+        baseline = values.get("baseline", row.baseline)
+        yield replace(row, label=", ".join(parts), baseline=baseline, published=published)
+
+
+def _continuation(source: Row, own: Sections) -> Row:
+    inherited = merged(source.settings)
+    if own.get("train", {}).get("self_critical"):  # which needs a far lower rate, and has its own default
+        inherited.get("train", {}).pop("learning_rate", None)
+    return replace(source, settings=merged(inherited, own), init=source.label, baseline=source.label)
+
+
+def _spelled(axis: tuple[str, str], value: Any) -> str:
+    section, key = axis
+    if not section:
+        return "+".join(value) if key == "features" else value
+    return f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+def _with_settings(row: Row, overrides: Sections) -> Row:
+    if row.model is None:
+        return row
+    settings = merged(row.settings, {name: overrides.get(name, {}) for name in TRAINING_SECTIONS})
+    require("seed" not in settings["train"], "give seeds above the rows, as in seeds = [0, 1, 2].")
+    read_settings(model_spec(row.model), Config(settings), initialised=row.init is not None)
+    return replace(row, settings=settings)

@@ -1,0 +1,126 @@
+"""The finished runs of a recipe, summed up as the lines of its table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean, stdev
+
+import numpy as np
+
+from ..console import counted
+from ..runs import RunFolder
+from ..score_tables import HEADINGS
+from .bootstrap import COMPARED, RESAMPLES, Floats, VideoStatistics, intervals
+from .plan import PlannedRow
+from .recipe_file import RecipeFile
+
+
+@dataclass(frozen=True)
+class Line:
+    """Figures are as papers print them: scores × 100, parameters in millions."""
+
+    label: str
+    runs: list[Path]  # none for published figures
+    means: dict[str, float]
+    spreads: dict[str, float] = field(default_factory=dict)  # sample standard deviations over the runs
+    baseline: str | None = None
+    differences: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # with the 95% interval
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[str, ...]
+    lines: list[Line]
+    notes: list[str]
+
+
+class _Measured:
+    def __init__(self, planned: PlannedRow, split: str, scorers: dict[str, VideoStatistics]) -> None:
+        self.row, self.data = planned.row, planned.data
+        self.runs = [run.out for run in planned.runs if RunFolder(run.out).finished]
+        self.missing = len(planned.runs) - len(self.runs)
+        figures = [self._figures(run, split) for run in self.runs]
+        keys = [key for key in (figures or [{}])[0] if all(key in each for each in figures)]
+        self.means = {key: fmean(each[key] for each in figures) for key in keys}
+        self.spreads = {key: stdev(each[key] for each in figures) for key in keys if len(figures) > 1}
+        self._split, self._scorers, self._statistics = split, scorers, None
+
+    def _figures(self, run: Path, split: str) -> dict[str, float]:
+        metrics = RunFolder(run).read_metrics()
+        rates = [epoch.captions_per_second for epoch in metrics["epochs"]]
+        return {key: 100 * value for key, value in metrics[split].items()} | {
+            "parameters": RunFolder(run).count_parameters() / 1e6,
+            "seconds": fmean(self.data.training_captions / rate for rate in rates),
+        }
+
+    def statistics(self) -> Floats:
+        if self._statistics is None:
+            if self.data.key not in self._scorers:
+                self._scorers[self.data.key] = VideoStatistics(self.data.references)
+            predictions = (RunFolder(run).read_predictions(self._split) for run in self.runs)
+            self._statistics = np.stack(list(map(self._scorers[self.data.key], predictions)))
+        return self._statistics
+
+    def differences(self, other: "_Measured") -> dict[str, tuple[float, float, float]]:
+        seeds = [[run.name for run in each.runs] for each in (self, other)]
+        paired = self.row.init == other.row.label and seeds[0] == seeds[1]
+        bounds = intervals(self.statistics(), other.statistics(), paired_runs=paired)
+        return {
+            key: (self.means[key] - other.means[key], 100 * bounds[key][0], 100 * bounds[key][1])
+            for key in COMPARED
+        }
+
+
+def make_table(recipe: RecipeFile, planned: Mapping[str, PlannedRow], split: str) -> Table:
+    scorers: dict[str, VideoStatistics] = {}
+    every = {label: _Measured(each, split, scorers) for label, each in planned.items()}
+    measured = {label: each for label, each in every.items() if each.runs}
+    notes = [
+        f'"{label}" lacks {counted(each.missing, "run")}, which failed.'
+        for label, each in every.items()
+        if each.missing
+    ]
+    lines = []
+    for row in recipe.rows:
+        if ours := measured.get(row.label):
+            baseline = row.baseline or next(iter(measured))
+            other = measured.get(baseline, ours)
+            if other.data.references != ours.data.references:
+                notes.append(f'"{row.label}" is not compared with "{baseline}": their videos differ.')
+                other = ours
+            line = Line(row.label, ours.runs, ours.means, ours.spreads)
+            if other is not ours:
+                line = replace(line, baseline=baseline, differences=ours.differences(other))
+            lines.append(line)
+        if row.published and split == "test":
+            lines.append(Line(row.label, [], row.published))
+    return Table(recipe.title, recipe.columns, lines, _legend(recipe, measured, lines, split) + notes)
+
+
+def _legend(
+    recipe: RecipeFile, measured: Mapping[str, _Measured], lines: list[Line], split: str
+) -> list[str]:
+    notes = []
+    if counts := sorted({each.data.videos[split] for each in measured.values()}):
+        notes.append(
+            f"Scores × 100 on {' or '.join(f'{count:,}' for count in counts)} {split} videos: "
+            "the mean ± the standard deviation over seeds."
+        )
+    if any(line.differences for line in lines):
+        notes.append(
+            f"A difference has its 95% interval, from {RESAMPLES:,} paired resamples of the videos and seeds."
+        )
+    if lacking := [
+        HEADINGS[key] for key in recipe.columns if any(key not in each.means for each in measured.values())
+    ]:
+        notes.append(f"{', '.join(lacking)} is left out of rows with a run that was scored without it.")
+    for each in measured.values():
+        ours = {name: each.data.videos[name] for name in recipe.published_videos}
+        if split == "test" and ours != recipe.published_videos:
+            theirs, ours = (
+                ", ".join(f"{count:,} {name}" for name, count in videos.items())
+                for videos in (recipe.published_videos, ours)
+            )
+            notes.append(f"Not comparable: the published figures are of {theirs} videos, and ours of {ours}.")
+    return list(dict.fromkeys(filter(None, (*notes, recipe.note))))

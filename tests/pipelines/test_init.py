@@ -1,0 +1,136 @@
+"""Training from an earlier run: on new words, and self-critically."""
+
+import json
+
+import pytest
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from support.jobs import call
+from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
+from support.tsa_inputs import SIZES
+from vidcap.artifacts import InputError
+from vidcap.captioners.models.table import MODELS
+from vidcap.captioners.settings import Sizes
+from vidcap.captioners.trainer import Trainer
+from vidcap.pipelines import caption, train
+from vidcap.pipelines.commands.train import main
+from vidcap.pipelines.warm_start import WarmStart
+
+BOTH = ["looks", "moves"]
+
+
+def quick(cache, out, **options):
+    return train(cache, out=out, meteor=False, **options)
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return toy_cache(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="module")
+def first(cache, tmp_path_factory):
+    return quick(cache, tmp_path_factory.mktemp("first"), features=BOTH, config=small(), epochs=12)
+
+
+@pytest.mark.parametrize("model", ["mp-lstm", "s2vt", "ta"])
+def test_each_baseline_learns_and_its_run_captions_and_explains(cache, tmp_path, model):
+    config = small(train={"learning_rate": 0.03, "patience": 0})
+    trained = quick(cache, tmp_path / "run", model=model, features=BOTH, config=config, epochs=12)
+    assert trained.predictions == {each: truth(each) for each in trained.predictions}
+    again = caption(trained.run, cache=cache, split="test", explain=tmp_path / "pages")
+    assert again.captions == trained.predictions and len(again.pages) == 6
+
+
+def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_path, capsys):
+    splits = toy_splits(train=12)
+    other = toy_cache(tmp_path / "other", splits, captions=False)
+    longer = {each: truth(each).replace("outside", "in the tall grass") for each in splits}
+    add_captions(other, [(each, longer[each], split) for each, split in splits.items()])
+
+    still = {"train": {"learning_rate": 1e-12}, "search": {"max_words": 4}}
+    unmoved = quick(other, tmp_path / "still", init=first.run, epochs=1, config=still)
+    assert unmoved.predictions == {each: truth(each) for each in unmoved.predictions}
+    assert "was trained on 6 videos of val or test here: 012, 013" in capsys.readouterr().err
+    old, new = (read(each.run / "vocabulary.json") for each in (first, unmoved))
+    assert new == [*old, "grass", "in", "tall", "the"]
+    before, after = (load_file(each.run / "weights.safetensors") for each in (first, unmoved))
+    assert_close({name: after[name][: len(each)] for name, each in before.items()}, before)
+
+    tuned = quick(other, tmp_path / "tuned", init=first.run, epochs=25, config={"train": small()["train"]})
+    assert tuned.predictions == {each: longer[each] for each in tuned.predictions}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_models_weights_can_be_extended(name):
+    spec = MODELS[name]
+    narrow = {key: 4 for key in vars(spec.settings_class()) if key.endswith("width")}
+    larger = Sizes(**vars(SIZES) | {"vocabulary": SIZES.vocabulary + 3, "longest_caption": 20})
+    old, new = (spec.build(spec.settings_class(**narrow), sizes) for sizes in (SIZES, larger))
+    start = WarmStart.__new__(WarmStart)
+    start._weights = old.state_dict()
+    new.load_state_dict(start.weights(old.state_dict(), new.state_dict()))
+    assert_close(new.output.weight[:-3], old.output.weight)
+    assert_close(new.output.weight[-1], old.output.weight.mean(0))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "ta"}, "is of tdconved, so --model cannot be ta"),
+        ({"features": ["moves", "looks"]}, r"trained on looks \+ moves, and this would use moves \+ looks"),
+        ({"config": {"model": {"width": 20}}}, "the weights of --init do not fit"),
+        ({"config": {"model": {"decoder_blocks": 3}}}, "change decoder.2"),
+        ({"init": "nowhere"}, "--init nowhere holds no run"),
+        ({"init": None, "self_critical": True}, "starts from a trained model"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_refused(cache, first, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        quick(cache, tmp_path, **{"init": first.run} | options)
+
+
+@pytest.mark.parametrize("model", ["tdconved", "ta"])
+def test_self_critical_training_raises_cider(tmp_path, model):
+    """The likeliest caption says nothing of the video, and so earns no CIDEr."""
+    splits = toy_splits(train=12)
+    cache = toy_cache(tmp_path, splits, captions=False)
+    texts = {each: [truth(each)] * 2 + ["an animal is there"] * 3 for each in splits}
+    add_captions(cache, [(each, text, splits[each]) for each in splits for text in texts[each]])
+    config = small(train={"patience": 0, "learning_rate": 0.02})
+    before = quick(cache, tmp_path / "before", model=model, features=BOTH, config=config, epochs=6)
+    config = small(train={"patience": 0, "learning_rate": 0.005})
+    after = quick(cache, tmp_path / "after", init=before.run, self_critical=True, config=config, epochs=8)
+    assert after.test["CIDEr"] > before.test["CIDEr"] + 0.5
+    rewards = [each["figures"]["sampled_reward"] for each in read(after.run / "metrics.json")["epochs"]]
+    assert rewards[-1] > rewards[0]
+
+
+def test_a_self_critical_run_continues_exactly_and_only_from_its_own_start(cache, tmp_path, monkeypatch):
+    first = quick(cache, tmp_path / "first", features=BOTH, config=small(), epochs=1)  # still unsure
+
+    def run(out, init=first.run):
+        return call(
+            main, cache, "--init", init, "--self-critical", "--out", out, "--epochs", 2, "--no-meteor"
+        )
+
+    def stop_in_the_second(trainer, advance):
+        if trainer.history:
+            raise KeyboardInterrupt
+        return run_epoch(trainer, advance)
+
+    assert run(tmp_path / "whole").status == 0
+    assert read(tmp_path / "whole" / "run.json")["settings"]["train"]["learning_rate"] == 5e-5
+    with monkeypatch.context() as patch:
+        run_epoch = Trainer.run_epoch
+        patch.setattr(Trainer, "run_epoch", stop_in_the_second)
+        assert run(tmp_path / "cut").status == 130
+    assert "--init gave other weights" in run(tmp_path / "cut", tmp_path / "whole").err
+    assert "Continuing after epoch 1" in run(tmp_path / "cut").err
+    whole, cut = (read(tmp_path / each / "metrics.json")["epochs"][-1] for each in ("whole", "cut"))
+    assert (cut["val_loss"], cut["figures"]) == (whole["val_loss"], whole["figures"])
