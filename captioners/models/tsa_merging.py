@@ -56,7 +56,7 @@ class Hypothesis(NamedTuple):
 class _Merged(Region):
     """Two merges with the same box and members are still two candidates."""
 
-    __eq__ = object.__eq__
+    __eq__ = object.__eq__  # pyright: ignore[reportAssignmentType]
     __hash__ = object.__hash__
 
 
