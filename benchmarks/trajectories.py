@@ -1,6 +1,6 @@
 """Speed, size and memory of the trajectory stages, on one core, in CPU time.
 
-Usage: ``python benchmarks/trajectories.py FOLDER [--sections NAME...] [--clips N] [--frames N]``
+Usage: ``python benchmarks/trajectories.py FOLDER... [--sections NAME...] [--clips N] [--frames N]``
 
   tracking  `track` and `cluster` against baselines/plain_tracker.py, on decoded frames of 320×240
   stage     decoding, tracking, clustering and ResNet-50 TDD, against the same with a map for every frame

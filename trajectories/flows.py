@@ -33,7 +33,7 @@ class Picture:
 
 class Flow(Protocol):
     min_texture: float  # for a seed: its smaller eigenvalue, as a share of the frame's largest
-    cut_share: float  # of the patches that must fail to match, for a cut
+    jump_cut_share: float  # of the patches that must fail to match, for a cut between alike pictures
     checks_patches: bool  # whether a point's patch must bear out its motion
 
     def motion(self, before: Picture, after: Picture, points: Floats, previous: Floats) -> Floats:
@@ -48,7 +48,7 @@ class FarnebackFlow:
     """Wang's: a dense, median-filtered field, read at the nearest pixel."""
 
     min_texture = 0.001
-    cut_share = 0.85  # this flow also fails on fast motion within a shot
+    jump_cut_share = 0.85  # this flow also fails on fast motion within a shot
     checks_patches = False
 
     def motion(self, before: Picture, after: Picture, points: Floats, previous: Floats) -> Floats:
@@ -66,7 +66,7 @@ class PatchFlow:
 
     # Points that stay in place leave fewer cells to seed again, and can follow fainter texture.
     min_texture = 0.0005
-    cut_share = 0.5
+    jump_cut_share = 0.5
     checks_patches = True
 
     def __init__(self) -> None:

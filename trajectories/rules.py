@@ -25,14 +25,19 @@ def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
     return (np.argwhere(free)[:, ::-1] * CELL_PIXELS + centre).astype(np.float32, order="C")
 
 
-def is_cut(changes: Floats, weights: Floats, share: float) -> bool:
-    """Whether over `share` of the points' patches are unlike those that the flow found for them.
+def is_cut(changes: Floats, weights: Floats, before: Floats, after: Floats, jump_cut_share: float) -> bool:
+    """Whether most of the points' patches are unlike those that the flow found for them.
 
-    Votes are weighted, or noise on a plain wall would look like a cut. The limit on a vote
-    keeps a logo or a subtitle from hiding one.
+    Votes are weighted, or noise on a plain wall would look like a cut. The limit on a vote keeps a logo
+    or a subtitle from hiding one. If the small pictures `before` and `after` correlate, a cut takes
+    `jump_cut_share` of the votes.
     """
     votes = np.minimum(weights, MAX_VOTE)
-    return bool(votes[changes > CUT_CHANGE].sum() > votes.sum() * share)
+    changed, everything = votes[changes > CUT_CHANGE].sum(), votes.sum()
+    if changed <= everything / 2:
+        return False
+    covariance = np.mean((before - before.mean()) * (after - after.mean()))
+    return bool(changed > everything * jump_cut_share or covariance <= before.std() * after.std() / 2)
 
 
 def is_plausible(paths: Floats, max_spread: float) -> NDArray[np.bool_]:

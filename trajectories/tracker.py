@@ -91,7 +91,8 @@ class TrackStage:
             return
         motion = self._flow.motion(before, after, live.heads, live.last_steps)
         changes, weights = compare_patches(before.levels[0], after.levels[0], live.heads, motion)
-        if self._settings.end_at_cuts and is_cut(changes, weights, self._flow.cut_share):
+        small = before.levels[-1], after.levels[-1]
+        if self._settings.end_at_cuts and is_cut(changes, weights, *small, self._flow.jump_cut_share):
             self._begin_shot()
             return
         x, y = (live.heads + motion).T

@@ -93,15 +93,15 @@ def test_farneback_agrees_with_wangs_program(data, name):
     assert count == pytest.approx(len(his["points"]), rel=0.15)
 
 
-@pytest.mark.parametrize("flow, misses", [("patches", 0), ("farneback", 1)])
-def test_tracks_end_at_cuts_between_real_clips(clips, flow, misses):
+@pytest.mark.parametrize("flow", ["patches", "farneback"])
+def test_tracks_end_at_cuts_between_real_clips(clips, flow):
     shots = [[cv2.resize(frame, (320, 240)) for frame in first_frames(path, 20)] for path in clips]
     assert {len(shot) for shot in shots} == {20}
     starts = track((frame for shot in shots for frame in shot), replace(WITH_CAMERA, flow=flow)).start_frames
     assert len(set(starts // 20)) >= 15
     crossed = set(starts[starts % 20 >= 5] // 20)
     print(f"\n{flow}: tracks cross {len(crossed)} of {len(shots) - 1} cuts")
-    assert len(crossed) <= misses
+    assert not crossed
 
 
 def test_descriptors_from_every_sixth_map(clips):

@@ -109,9 +109,8 @@ def test_steady_motion_past_the_spread_limit_needs_the_limit_raised():
 def test_no_track_crosses_a_cut(flow, brightness):
     shots = [Scene([Layer(texture, velocity=(1.5, 0.5))], 20, (128, 96)) for texture in TEXTURES[:2]]
     frames = [(frame * brightness).astype(np.uint8) for shot in shots for frame in shot.frames()]
-    if flow == "patches":  # the other needs nearly all of the frame to change
-        for frame in frames:
-            frame[4:20, 4:44] = TEXTURES[2][:16, :40]  # a channel's logo
+    for frame in frames:
+        frame[4:20, 4:44] = TEXTURES[2][:16, :40]  # a channel's logo
     starts = track(frames, replace(WITH_CAMERA, flow=flow)).start_frames
     assert {0, 20} <= set(starts) <= {*range(5), *range(20, 25)}
     starts = track(frames, replace(WITH_CAMERA, flow=flow, end_at_cuts=False)).start_frames
