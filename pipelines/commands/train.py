@@ -1,6 +1,7 @@
 """`vidcap-train`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,7 +80,8 @@ def _train_recipe(arguments: argparse.Namespace) -> int:
         scheduler=arguments.scheduler,
         **_options(arguments),
     )
-    print(compared.text)
+    encoding = sys.stdout.encoding or "utf-8"  # which may lack ± and Δ
+    print(compared.text.encode(encoding, "replace").decode(encoding))
     for run_folder, cause in compared.failed.items():
         note(f"Failed: {run_folder}: {cause}")
     note(f"Wrote {', '.join(map(str, compared.files))}.")
