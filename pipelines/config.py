@@ -9,6 +9,7 @@ import tomllib
 import types
 import typing
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -82,9 +83,15 @@ class Config:
 def load_config(source: ConfigSource) -> Config:
     if source is None or isinstance(source, Mapping):
         return Config(source or {})
-    text = re.sub(r"\r\n?", "\n", read_text(Path(source))).translate(_PASTED)
+    text = read_text(Path(source))
+    return Config(parse_toml(text, str(source)), str(source), text)
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    with suppress(tomllib.TOMLDecodeError):  # as it stands first, since a value may hold curly quotes
+        return tomllib.loads(text)
     try:
-        return Config(tomllib.loads(text), str(source), text)
+        return tomllib.loads(text.translate(_PASTED))
     except tomllib.TOMLDecodeError as error:
         cause, _, place = str(error).partition(" (at ")
         number = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(text.splitlines())

@@ -47,11 +47,11 @@ def write_table(path: Path, videos: Mapping[str, Mapping[str, float]], captions:
     rows += [[_one_line(id_), _one_line(captions[id_]), *scores.values()] for id_, scores in videos.items()]
     suffix = path.suffix.lower()
     write_atomically(
-        path, _workbook(rows) if suffix == ".xlsx" else _text(rows, "\t" if suffix == ".tsv" else ",")
+        path, _workbook(rows) if suffix == ".xlsx" else delimited(rows, "\t" if suffix == ".tsv" else ",")
     )
 
 
-def _text(rows: list[list[_Cell]], delimiter: str) -> bytes:
+def delimited(rows: list[list[_Cell]], delimiter: str) -> bytes:
     """An apostrophe keeps a cell from being a formula. Our readers take it off again."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from ..console import counted, printable
-from ..score_tables import _text as delimited
+from ..score_tables import delimited
 from .bootstrap import COMPARED
 from .recipe_file import COLUMNS
 from .results import Line, Table

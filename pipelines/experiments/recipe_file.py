@@ -4,9 +4,8 @@ import difflib
 import itertools
 import math
 import os
-import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from ...captioners.models.table import model_spec
 from ...parsing.splits import SPLITS
 from ...parsing.text import read_text
 from ..arguments import PathLike
-from ..config import Config, ConfigSource, load_config
+from ..config import Config, ConfigSource, load_config, parse_toml
 from ..score_tables import HEADINGS
 from ..training_settings import read_settings
 from .names import SHIPPED
@@ -26,7 +25,6 @@ TRAINING_SECTIONS = ("model", "train", "search")
 COSTS = {"parameters": "Parameters (M)", "seconds": "Seconds an epoch"}
 COLUMNS = HEADINGS | COSTS
 _MOST_RUNS = 10_000
-_PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them
 
 
 @dataclass(frozen=True)
@@ -114,9 +112,9 @@ def read_recipe(source: PathLike, overrides: Mapping[str, Mapping[str, Any]] | N
     path = SHIPPED.get(given, Path(given))
     if not path.exists():
         raise InputError(f'"{given}" is neither a file nor a shipped recipe: {", ".join(SHIPPED)}.')
-    text = read_text(path)
+    tables = parse_toml(read_text(path), given)
     with _within(given):
-        top = _checked(_parse(text), _TOP)
+        top = _checked(tables, _TOP)
         require("rows" in top, "it has no [[rows]].")
         seeds = tuple(dict.fromkeys(top.get("seeds", (0, 1, 2))))
         shared = _sections(top.get("settings", {}))
@@ -149,7 +147,7 @@ def config_sections(config: ConfigSource) -> Sections:
     if config is None or isinstance(config, Mapping):
         return _sections(config or {})
     load_config(config)  # whose errors name the line
-    return _sections(_parse(read_text(Path(config))))
+    return _sections(parse_toml(read_text(Path(config)), str(config)))
 
 
 def merged(*layers: Mapping[str, Mapping[str, Any]]) -> Sections:
@@ -167,15 +165,6 @@ def _within(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-
-
-def _parse(text: str) -> dict[str, Any]:
-    with suppress(tomllib.TOMLDecodeError):  # as it stands first, since a label may hold curly quotes
-        return tomllib.loads(text)
-    try:
-        return tomllib.loads(text.translate(_PASTED))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
 
 
 def _key(name: str) -> str:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -117,14 +117,10 @@ def _on_this_machine(job: Job, workers: int) -> Iterator[_Submit]:
 
 
 @contextmanager
-def _on_cluster(job: Job, cluster: "str | Client") -> Iterator[_Submit]:
-    from ..extraction.clusters import _connect, _leave, _quiet
+def _on_cluster(job: Job, scheduler: "str | Client") -> Iterator[_Submit]:
+    from ..extraction.clusters import connected
 
-    with ExitStack() as stack:
-        if isinstance(cluster, str):
-            stack.enter_context(_quiet())
-            cluster = _connect(cluster)
-            stack.callback(_leave, cluster.close)
+    with connected(scheduler) as cluster:
         if not cluster.nthreads():
             note("The cluster has no worker. Waiting for one to join.")
         executor = cluster.get_executor(pure=False)

@@ -6,6 +6,7 @@ are loaded, `BEAT` while frames go by, and a result.
 
 import contextlib
 import ctypes
+import importlib
 import os
 import signal
 import sys
@@ -35,7 +36,10 @@ def _prepare(job: Job, task: Task, models: Models, beat: Callable[[], None]) -> 
         return VideoWork(job, task, models, beat).run
     if isinstance(task, ParseTask):
         return lambda: _parse(job, task, models)
-    return lambda: _calibrate(job, task, models)
+    if isinstance(task, CalibrationTask):
+        return lambda: _calibrate(job, task, models)
+    importlib.import_module("torch")
+    return lambda: Outcome("ok")
 
 
 def _parse(job: Job, task: ParseTask, models: Models) -> Outcome:

@@ -140,16 +140,25 @@ def local_cluster(job: Job) -> Iterator[Cluster]:
 
 @contextmanager
 def joined_cluster(scheduler: str | Client, job: Job, videos: list[str]) -> Iterator[Cluster]:
+    with connected(scheduler) as client:
+        try:
+            yield _Joined(client, job, videos)
+        finally:
+            _end_everywhere(client, job)
+
+
+@contextmanager
+def connected(scheduler: str | Client) -> Iterator[Client]:
     """`scheduler` is an address, a scheduler file, or a client, which is left open."""
-    with ExitStack() as stack:
-        if isinstance(scheduler, str):
-            stack.enter_context(_quiet())
-            client = _connect(scheduler)
-            stack.callback(_leave, client.close)
-        else:
-            client = scheduler
-        stack.callback(_end_everywhere, client, job)
-        yield _Joined(client, job, videos)
+    if not isinstance(scheduler, str):
+        yield scheduler
+        return
+    with _quiet():
+        client = _connect(scheduler)
+        try:
+            yield client
+        finally:
+            _leave(client.close)
 
 
 def _connect(scheduler: str) -> Client:

@@ -16,7 +16,7 @@ from ..console import note
 from .calibrations import adopted_calibration
 from .keys import network_key
 from .runner import Runner
-from .tasks import CalibrationTask, Task
+from .tasks import CalibrationTask, Task, WarmUpTask
 
 WeightFiles = Mapping[str, str | os.PathLike[str]]
 DEFAULT_BACKBONE = "resnet50"
@@ -73,7 +73,9 @@ class Networks:
         sources, cause = [video.source for video in videos], None
         # If a video hangs or crashes the worker, one of the halves is without it.
         for sample in filter(None, (sources, sources[::2], sources[1::2])):
-            [(_, outcome)] = runner.run(deque[Task]([CalibrationTask(name, self.weights[name], sample)]))
+            tasks: list[Task] = [CalibrationTask(name, self.weights[name], sample)]
+            tasks += [WarmUpTask()] * ((runner.job.settings.workers or 1) - 1)
+            [outcome] = [outcome for task, outcome in runner.run(deque(tasks)) if task is tasks[0]]
             if outcome.status == "ok":
                 return
             cause = outcome.cause

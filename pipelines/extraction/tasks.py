@@ -47,7 +47,12 @@ class CalibrationTask:
     sources: list[Source]
 
 
-Task = VideoTask | ParseTask | CalibrationTask
+@dataclass(frozen=True)
+class WarmUpTask:
+    """Imports torch, which takes seconds, in a worker that would otherwise only wait for a calibration."""
+
+
+Task = VideoTask | ParseTask | CalibrationTask | WarmUpTask
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import hashlib
+import importlib.util
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from vidcap.artifacts import InputError, open_features
 from vidcap.pipelines import extract
 from vidcap.pipelines.commands.extract import main
 from vidcap.pipelines.corpus import open_corpus
+from vidcap.pipelines.raw import describe
 
 
 def write_captions(job, names, text="a bar moves"):
@@ -281,3 +283,25 @@ def test_listing_and_fetching_need_no_cache():
     assert "resnet152" in call(main, "--list-features").out
     name, _, path = call(main, "--download-only", "--features", "resnet18").out.strip().partition("=")
     assert name == "resnet18" and os.access(path, os.R_OK)
+
+
+def test_int8_is_calibrated_once_for_a_cache_and_travels_with_a_recipe(job):
+    if not importlib.util.find_spec("openvino"):
+        pytest.skip("the int8 extra is not installed")
+    job.use_real_networks()
+    job.add("a", "b")
+    flags = ("--precision", "int8", "--frames", 2)
+    assert "Calibrating" in job.extract(*flags).err
+    job.add("c")
+    result = job.extract(*flags)
+    assert "Calibrating" not in result.err and "1 computed, 2 already stored" in result.out
+
+    job.extract("--captions", write_captions(job, "abc"), *flags)
+    inputs = open_corpus(job.cache, None).inputs
+    [raw] = describe(job.videos / "c.mp4", json.loads(json.dumps(inputs.recipe)))
+    np.testing.assert_array_equal(raw.features[0].features, inputs.features[0]["c"])
+
+    [calibration] = job.cache.glob("calibrations/*.bin")
+    calibration.write_bytes(b"damaged")
+    assert "vidcap-cache verify" in job.extract(*flags).err
+    assert [vidcap_cache("verify", job.cache).status for _ in range(2)] == [1, 0]
