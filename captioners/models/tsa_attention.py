@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ...artifacts.records import Candidates
 from ..batches import LazyCandidates
-from .tsa_merging import Candidate, Cells, Hypothesis, cells_under, roi_pool
+from .tsa_merging import WHOLE_VIDEO, Candidate, Cells, Hypothesis, cells_under, roi_pool
 from .tsa_settings import Region, TsaSettings
 
 
@@ -68,10 +68,11 @@ class Attention(nn.Module):
 
     def forward(
         self, table: Embedded, rows: Sequence[NDArray[np.int64]], hidden: Tensor
-    ) -> tuple[Tensor, Shares, list[int]]:
+    ) -> tuple[Tensor, Shares, tuple[Tensor, Tensor]]:
         """Hypothesis h, with state `hidden[h]`, attends to the table's `rows[h]`. Nothing is padded.
 
-        Returns the contexts, (hypotheses, embedding width), the weights, and where each one's is greatest.
+        Returns the contexts, (hypotheses, embedding width), the weights, and each one's choice as a weight
+        and a place in its rows: the whole video if that has half of the attention, else the best other.
         """
         counts = np.array([len(each) for each in rows])
         starts = counts.cumsum() - counts
@@ -82,16 +83,21 @@ class Attention(nn.Module):
         mixed = table.keys.index_select(0, row).add_(self.query(hidden).index_select(0, owner))
         scores = (mixed.tanh_() @ self.score.weight[0]).to(hidden.dtype)  # eq. 3
         padded = scores.new_full((len(rows), counts.max()), -torch.inf).index_put((owner, slot), scores)
-        log_weights = padded.log_softmax(1)[owner, slot]  # eq. 4
+        padded = padded.log_softmax(1)  # eq. 4
+        log_weights = padded[owner, slot]
         contexts = F.embedding_bag(
             row, table.values, offsets, mode="sum", per_sample_weights=log_weights.exp()
         )
-        return contexts, Shares(row, log_weights, lengths), padded.argmax(1).tolist()
+        # An object's share is split among its many clusters, each of which the whole video would outweigh.
+        ranked = padded.detach().exp()
+        ranked[:, WHOLE_VIDEO] *= ranked[:, WHOLE_VIDEO] >= 0.5
+        return contexts, Shares(row, log_weights, lengths), ranked.max(1)
 
 
 class Attended(NamedTuple):
     contexts: Tensor  # (hypotheses, embedding width): eq. 5
-    candidates: list[Candidate]  # of most attention
+    candidates: list[Candidate]  # the one that each chose
+    weights: Tensor  # (hypotheses,), on that one
     shares: Shares
 
 
@@ -113,14 +119,14 @@ class CandidateTable:
     def attend(self, hypotheses: Sequence[Hypothesis], hidden: Tensor) -> Attended:
         self._add_merges(hypotheses)
         rows = [self._rows(hypothesis) for hypothesis in hypotheses]
-        contexts, shares, best = self._attention(self.embedded, rows, hidden)
+        contexts, shares, (weights, best) = self._attention(self.embedded, rows, hidden)
         chosen: list[Candidate] = []
-        for hypothesis, own, slot in zip(hypotheses, rows, best, strict=True):
+        for hypothesis, own, slot in zip(hypotheses, rows, best.tolist(), strict=True):
             merge = slot - (len(own) - len(hypothesis.merged))
             chosen.append(
                 hypothesis.merged[merge] if merge >= 0 else int(own[slot]) - self._starts[hypothesis.video]
             )
-        return Attended(contexts, chosen, shares)
+        return Attended(contexts, chosen, weights, shares)
 
     def _rows(self, hypothesis: Hypothesis) -> NDArray[np.int64]:
         start, stop = self._starts[hypothesis.video : hypothesis.video + 2]

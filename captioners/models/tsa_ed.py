@@ -186,7 +186,7 @@ class TsaEd(Captioner[Encoded, State]):
             state, attended = self._advance(state, torch.tensor([word], device=state.hidden.device))
             assert attended is not None
             regions.append(region_of(attended.candidates[0], boxes))
-            weights.append(float(attended.shares.log_weights.max().exp()))
+            weights.append(float(attended.weights[0]))
         (hypothesis,) = state.hypotheses
         arcs = list(hypothesis.arcs)
         if self.predictor is not None:

@@ -24,7 +24,7 @@ class TsaSettings:
     normalize_candidates: bool = True  # to one scale, and centred on the training videos' mean
     predictor_embedding_width: int = 50
     predictor_width: int = 200
-    predictor_learning_rate: float = 1e-3
+    predictor_learning_rate: float = 5e-3  # it must be ready by the first epoch that may be kept
 
     def __post_init__(self) -> None:
         for name in vars(self):
@@ -66,6 +66,6 @@ class TreeTrace:
     """How TSA-ED read one video."""
 
     rows: tuple[int, ...]  # of the features, one for each segment
-    attended: tuple[Region, ...]  # each word's candidate of most attention; empty in tsa-ed-global
-    weights: tuple[float, ...]  # and that attention, eq. 4
+    attended: tuple[Region, ...]  # each word's candidate; empty in tsa-ed-global
+    weights: tuple[float, ...]  # and its attention, eq. 4
     arcs: tuple[Arc, ...]  # in the order made; empty but in tsa-ed

@@ -30,7 +30,7 @@ def tree_sections(
             **attributes,
         )
 
-    note = "Under each word is the candidate that had most of its attention, and that share."
+    note = "Under each word is the candidate that it attended, with its share of the attention."
     note += " Arrows run from head to child, numbered in the order of their merges." * bool(trace.arcs)
     sections = [section("Words", note, _figure(words, trace, painter, stills))]
 

@@ -12,7 +12,7 @@ from support.plain_tsa import PlainSentence, lstm, plain_losses
 from support.tsa_inputs import SIZES, VARIANTS, batch_of, random_sentences, random_videos, small_tsa
 from vidcap.artifacts.errors import InputError
 from vidcap.captioners.batches import CaptionBatch
-from vidcap.captioners.models.tsa_attention import Normalizer
+from vidcap.captioners.models.tsa_attention import Embedded, Normalizer
 from vidcap.captioners.models.tsa_merging import Hypothesis, roi_pool
 from vidcap.captioners.models.tsa_settings import TsaSettings
 from vidcap.captioners.search import beam_search
@@ -156,13 +156,26 @@ def test_a_trace_shows_the_twins_choices_and_one_whole_tree(seed):
         twin.predicted_arcs()
         twin.shift(word)
         np.testing.assert_allclose(region.box, twin.boxes[twin.candidate_of[-1]])
-        assert weight == pytest.approx(float(twin.looks[-1][1].max()), abs=1e-4)
+        assert weight == pytest.approx(
+            float(twin.looks[-1][1][twin.alive.index(twin.candidate_of[-1])]), abs=1e-4
+        )
     twin.predicted_arcs()
     np.testing.assert_allclose([arc.region.box for arc in trace.arcs if arc.region], twin.boxes[13:])
     heads = [ROOT] * len(words)
     for arc in trace.arcs:
         heads[arc.child] = arc.head
     assert len(trace.arcs) == len(words) - 1 and len(oracle(heads)) == 2 * len(words)
+
+
+@pytest.mark.parametrize(
+    ("weights", "choice"), [([1.0], 0), ([0.6, 0.3, 0.1], 0), ([0.4, 0.1, 0.3, 0.2], 2), ([0.1, 0.9], 1)]
+)
+def test_the_whole_video_is_chosen_only_over_all_the_others_together(weights, choice):
+    attention = small_tsa(attention_width=1).attention.requires_grad_(False)
+    attention.score.weight.fill_(10)
+    table = Embedded(torch.zeros(len(weights), 8), (torch.tensor(weights).log() / 10).atanh()[:, None])
+    _, _, (weight, place) = attention(table, [np.arange(len(weights))], torch.zeros(1, 10))
+    assert (place.item(), weight.item()) == (choice, pytest.approx(weights[choice], abs=1e-5))
 
 
 def test_a_merge_worked_out_on_paper():

@@ -66,7 +66,8 @@ class PlainSentence:
             alpha = z[:, 0].softmax(0)  # eq. 4
             context = [model.dropout(alpha @ features)]  # eq. 5
             self.looks.append((features, alpha))
-            self.candidate_of.append(self.alive[int(alpha.argmax())])
+            best = 0 if alpha[0] >= 0.5 else 1 + int(alpha[1:].argmax())
+            self.candidate_of.append(self.alive[best])
         previous = model.dropout(model.words(torch.tensor([START, *self.words][-1])))
         self.hidden, self.cell = lstm(model.decoder, previous, context, self.hidden, self.cell)  # eq. 6
         self.stack.append(len(self.words))
