@@ -35,8 +35,9 @@ def quick(cache, out, **options):
 
 
 def contents(run):
-    """All but the metrics, which hold speeds."""
-    return {each.name: each.read_bytes() for each in run.iterdir() if each.name != "metrics.json"}
+    """All but the metrics and the report, which hold speeds."""
+    timed = ("metrics.json", "report.html")
+    return {each.name: each.name in timed or each.read_bytes() for each in run.iterdir()}
 
 
 def ctrl_c(loss):
