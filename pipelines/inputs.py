@@ -11,7 +11,7 @@ from ..artifacts.captions import StoredCaptions
 from ..artifacts.errors import InputError, require
 from ..artifacts.features import Features
 from ..artifacts.hdf5 import read_record
-from ..artifacts.manifests import Manifest
+from ..artifacts.manifests import Manifest, Video
 from ..artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
 from ..artifacts.stages import Source
 from ..artifacts.variants import FEATURE_KINDS, Variant, choose, contrast
@@ -32,6 +32,7 @@ class VideoData:
     candidates: Candidates | None = None
     tracks: Tracks | None = None
     clusters: Clusters | None = None
+    seen: Video | None = None  # the file as it was when extracted
 
 
 class StoredCandidates:
@@ -72,11 +73,11 @@ class Inputs:
         return given | assign_splits(captioned, seen.splits)[0]
 
     def video(self, video_id: str) -> VideoData:
-        cache = self.manifest.cache
+        cache, seen = self.manifest.cache, self.manifest.videos.get(video_id)
         paths = [cache.path(variant, self._stored[variant][video_id]) for variant in self.variants]
         features = [read_record(path, FrameFeatures) for path in paths]
         if self.tdd is None or self.candidates is None:
-            return VideoData(video_id, self.source(video_id), features)
+            return VideoData(video_id, self.source(video_id), features, seen=seen)
         content = self._stored[self.tdd][video_id]
         tracks, clusters = cache.path(self.tdd.parent.parent, content), cache.path(self.tdd.parent, content)
         return VideoData(
@@ -86,6 +87,7 @@ class Inputs:
             self.candidates.read(video_id, True),
             read_record(tracks, Tracks) if tracks.exists() else None,
             read_record(clusters, Clusters) if clusters.exists() else None,
+            seen,
         )
 
     def report_gaps(self) -> None:

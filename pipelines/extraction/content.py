@@ -7,7 +7,7 @@ import stat
 import threading
 from pathlib import Path
 
-from ...artifacts.errors import InputError, require
+from ...artifacts.errors import VideoError
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
@@ -63,14 +63,10 @@ def unreadable(error: OSError) -> str:
 
 
 def require_unchanged(video: Video) -> None:
-    """Before drawing on a video's frames what was computed from them."""
+    """Before drawing on a video's frames what was computed from them. The error names no path."""
     try:
-        same = (
-            stamp(video.path) == video.stamp
-            or content_hash(video.source, path_hash(video.path)) == video.content
-        )
+        touched = stamp(video.path) != video.stamp
+        if touched and content_hash(video.source, path_hash(video.path)) != video.content:
+            raise VideoError("it has changed since it was extracted")
     except OSError as error:
-        raise InputError(
-            f"{video.path} {unreadable(error)}. If it has moved, extract from its new place."
-        ) from error
-    require(same, f"{video.path} has changed since it was extracted. Extract it again.")
+        raise VideoError(f"it {unreadable(error)}") from error

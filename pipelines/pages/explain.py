@@ -9,6 +9,7 @@ from ...captioners.loader import row_indices
 from ...captioners.models.tdconved_settings import FrameTrace
 from ...captioners.models.tsa_settings import TreeTrace
 from ...extractors.video.settings import DecodeSettings
+from ..extraction.content import require_unchanged
 from ..inputs import VideoData
 from .markup import save_page, section, tag
 from .regions import RegionPainter
@@ -60,6 +61,8 @@ def _read(stills: Stills, video: VideoData, decode: DecodeSettings, frames: Sequ
     if video.source is None or not frames:
         return [tag("p.warning", "No frames are shown: this video's features were imported.")]
     try:
+        if video.seen:
+            require_unchanged(video.seen)
         stills.read(video.source, decode, frames, video.tracks.frame_count if video.tracks else None)
     except VideoError as error:
         return [

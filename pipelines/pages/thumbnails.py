@@ -6,23 +6,18 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from ...artifacts.errors import VideoError
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Frame, Timeline
 from ...extractors.video.decode import decode
 from ...extractors.video.settings import DecodeSettings
-from ..extraction.content import content_hash, path_hash, stamp
+from ..extraction.content import require_unchanged
 
 _COUNT, _SIDE_PIXELS = 3, 240
 
 
 def thumbnails(video: Video, settings: DecodeSettings) -> list[str]:
-    """Raises `VideoError` or `OSError` unless the file is still what was extracted."""
-    if (
-        stamp(video.path) != video.stamp
-        and content_hash(video.source, path_hash(video.path)) != video.content
-    ):
-        raise VideoError("it has changed since it was extracted")
+    """Raises `VideoError` unless the file is still what was extracted."""
+    require_unchanged(video)
     stage = _Thumbnails()
     decode(video.source, [stage], settings)
     return stage.addresses

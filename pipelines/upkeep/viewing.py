@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from ...artifacts.cache import Cache
-from ...artifacts.errors import InputError, require
+from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.hdf5 import read_record
 from ...artifacts.manifests import Manifest
 from ...artifacts.records import Clusters, Tracks
@@ -34,7 +34,10 @@ def show(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> N
     command = shlex.join(["vidcap-extract", "--cache", str(cache.root), "--trajectories"])
     require(bool(variants), f'"{video_id}" has no trajectories. Add them with `{command}`.')
     variant = choose(variants, variant_name, "clusters")
-    require_unchanged(video)
+    try:
+        require_unchanged(video)
+    except VideoError as error:
+        raise InputError(f"{video.path}: {error}. Extract it again, from where it is now.") from error
     tracks = read_record(cache.path(variant.parent, content), Tracks)
     clusters = read_record(cache.path(variant, content), Clusters)
     draw_video(video.source, DecodeSettings(**section(variant, "decode")), tracks, clusters, to)

@@ -152,6 +152,12 @@ def test_a_copied_run_gives_from_raw_video_what_it_gave_from_the_cache(job):
     trained = train(job.cache, out=job.folder / "run", config=small(), epochs=40)
     assert caption(trained.run, cache=job.cache).captions == texts
 
+    original = (job.videos / "one.mp4").read_bytes()
+    write_numbered(job.videos / "one.mp4", 12, first=7)
+    pages = caption(trained.run, cache=job.cache, explain=job.folder / "stale").pages
+    assert [name for name, page in pages.items() if "has changed" in page.read_text()] == ["one"]
+    (job.videos / "one.mp4").write_bytes(original)
+
     copy = shutil.move(trained.run, job.folder / "elsewhere")
     shutil.rmtree(job.cache)
     (job.videos / "broken.mp4").write_text("not a video")
