@@ -53,6 +53,8 @@ def run(
         note(f"error: {error}")
         return UNUSABLE_INPUT
     except KeyboardInterrupt as stop:
+        if not arguments.debug:  # an object that the signal left half built would complain as it is freed
+            sys.unraisablehook = lambda _: None
         print("stopped: what was finished is kept", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
     finally:

@@ -1,5 +1,6 @@
 """The Dask cluster of a job: one that we start on this machine, or someone else's that we join."""
 
+import gc
 import json
 import logging
 import re
@@ -159,6 +160,7 @@ def connected(scheduler: str | Client) -> Iterator[Client]:
             yield client
         finally:
             _leave(client.close)
+            gc.collect()  # a fetch that was given up on logs a traceback when it is collected
 
 
 def _connect(scheduler: str) -> Client:

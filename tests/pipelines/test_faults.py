@@ -129,8 +129,9 @@ def test_a_bad_video_costs_only_itself(job, fault, settings, cause):
 def test_a_video_that_takes_the_whole_worker_down_is_found(job):
     job.start_scheduler(), job.start_worker("restarted", nanny=True)
     fault = job.fault("c.kill")
-    result = job.extract("--scheduler", job.address)
-    assert result.status == 1 and "c: the Dask worker died" in result.out
+    client = job.start("--scheduler", job.address)
+    assert client.wait(240) == 1
+    assert "c: the Dask worker died" in client.output() and "Traceback" not in client.output()
     assert job.statuses() == {name: "failed" if name == "c" else "ok" for name in NAMES}
     fault.unlink()
     job.assert_finishes("--scheduler", job.address)
