@@ -9,7 +9,6 @@ from typing import NamedTuple
 ROOT = -1
 # The cache stores these numbers.
 SHIFT, LEFT, RIGHT = 0, 1, 2
-MOVE_NAMES = ("shift", "left", "right")
 
 
 class Item(NamedTuple):

@@ -1,9 +1,9 @@
 """The flags that say how to read caption files."""
 
 import argparse
-from pathlib import Path
 
 from ...parsing.formats.columns import CaptionOptions
+from .common import named_file
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -23,20 +23,13 @@ def add_caption_options(parser: argparse.ArgumentParser) -> None:
         "--split",
         metavar="NAME=FILE",
         dest="split_files",
-        type=_split_file,
+        type=named_file("test=test_list.txt"),
         nargs="+",
         action="extend",
         default=[],
         help="a file that lists the videos of train, val or test",
     )
     add_column_options(parser)
-
-
-def _split_file(text: str) -> tuple[str, Path]:
-    name, _, file = text.partition("=")
-    if not name or not file:
-        raise argparse.ArgumentTypeError(f'"{text}" is not NAME=FILE, such as test=test_list.txt')
-    return name, Path(file).expanduser()  # a shell leaves the tilde of test=~/list alone
 
 
 def caption_options(arguments: argparse.Namespace) -> CaptionOptions:

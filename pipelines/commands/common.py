@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import FrameType
 
 from ...artifacts.errors import VidcapError
@@ -18,6 +19,18 @@ def new_parser(name: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(name, description=description, allow_abbrev=False)
     parser.add_argument("--debug", action="store_true", help="show a traceback with each error")
     return parser
+
+
+def named_file(example: str) -> Callable[[str], tuple[str, Path]]:
+    """The type of a NAME=FILE argument."""
+
+    def parse(text: str) -> tuple[str, Path]:
+        name, _, file = text.partition("=")
+        if not name or not file:
+            raise argparse.ArgumentTypeError(f'"{text}" is not NAME=FILE, such as {example}')
+        return name, Path(file).expanduser()  # a shell leaves the tilde of test=~/list alone
+
+    return parse
 
 
 class _Terminated(KeyboardInterrupt):

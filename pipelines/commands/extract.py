@@ -2,27 +2,19 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from ...artifacts.errors import require
 from ..console import printable
 from ..experiments.names import SHIPPED
 from .caption_options import add_caption_options
-from .common import SOME_FAILED, new_parser, run
+from .common import SOME_FAILED, named_file, new_parser, run
 
 
 def _frames(text: str) -> int | Literal["all"]:
     if text != "all" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f'"{text}" is neither a whole number nor "all"')
     return "all" if text == "all" else int(text)
-
-
-def _named_file(text: str) -> tuple[str, Path]:
-    name, _, file = text.partition("=")
-    if not name or not file:
-        raise argparse.ArgumentTypeError(f'"{text}" is not NAME=FILE, such as c3d=c3d.pickle')
-    return name, Path(file).expanduser()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -55,7 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--strict", action="store_true", default=None, help="fail damaged videos")
 
     add = parser.add_argument_group("networks").add_argument
-    add("--weights", metavar="NAME=FILE", type=_named_file, help="in place of the published ones", **several)
+    add(
+        "--weights",
+        metavar="NAME=FILE",
+        type=named_file("c3d=c3d.pickle"),
+        help="in place of the published ones",
+        **several,
+    )
     add("--precision", choices=("auto", "fp32", "bf16", "fp16", "int8"), help="auto by default")
     add("--device", metavar="D", help="auto, cpu, cuda, or GPUs by number as in cuda:0,2")
     add("--list-features", action="store_true", help="show the backbones, and exit")

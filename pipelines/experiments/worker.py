@@ -1,6 +1,5 @@
 """What a thread does with a run, here or in a Dask worker: it starts a child process, and waits for it."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -10,8 +9,6 @@ import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +16,7 @@ from ...artifacts.cache import MARKER
 from ...artifacts.errors import VidcapError
 from ...extractors.devices import worker_devices
 from ..runs import RunFolder
+from ..source_version import source_version
 
 LOG = "train.log"
 _lock = threading.Lock()
@@ -33,13 +31,8 @@ class Job:
     threads: int  # of each child
 
 
-@cache
 def training_version() -> str:
-    """With a hash of the models' source, since two checkouts of one release can differ."""
-    source = hashlib.sha256()
-    for path in sorted((Path(__file__).parents[2] / "captioners").rglob("*.py")):
-        source.update(path.read_bytes())
-    return f"{version('vidcap')}+{source.hexdigest()[:8]}"
+    return source_version("captioners")
 
 
 def train_in_child(job: Job, arguments: dict[str, Any]) -> str | None:

@@ -62,11 +62,15 @@ def unreadable(error: OSError) -> str:
     return f"cannot be read: {error.strerror or error}"
 
 
+def is_unchanged(video: Video, stamp_now: str) -> bool:
+    """The file is read only if its stamp differs."""
+    return stamp_now == video.stamp or content_hash(video.source, path_hash(video.path)) == video.content
+
+
 def require_unchanged(video: Video) -> None:
     """Before drawing on a video's frames what was computed from them. The error names no path."""
     try:
-        touched = stamp(video.path) != video.stamp
-        if touched and content_hash(video.source, path_hash(video.path)) != video.content:
+        if not is_unchanged(video, stamp(video.path)):
             raise VideoError("it has changed since it was extracted")
     except OSError as error:
         raise VideoError(f"it {unreadable(error)}") from error

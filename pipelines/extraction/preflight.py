@@ -1,12 +1,9 @@
 """The check that a worker of someone's cluster can do this job, before it is given any of it."""
 
 import asyncio
-import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +14,7 @@ from ...extractors.backbones.weights import find_weights
 from ...extractors.devices import worker_devices
 from ...extractors.video.settings import check_decoder
 from ...parsing.dependencies import pipeline_version
+from ..source_version import source_version
 from .supervisor import set_first_slot
 from .tasks import Job
 
@@ -35,14 +33,8 @@ class Report:
     pipeline: str | None
 
 
-@cache
 def version() -> str:
-    """With a hash of the source, since two checkouts of one release can differ."""
-    root, source = Path(__file__).parents[2], hashlib.sha256()
-    for package in _PACKAGES:
-        for path in sorted((root / package).rglob("*.py")):
-            source.update(path.read_bytes())
-    return f"{metadata.version('vidcap')}+{source.hexdigest()[:8]}"
+    return source_version(*_PACKAGES)
 
 
 def sample_paths(paths: Iterable[str]) -> list[str]:

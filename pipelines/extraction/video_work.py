@@ -18,7 +18,7 @@ from ...extractors.features import FeatureStage
 from ...extractors.video.decode import Decoded, decode
 from ...extractors.video.settings import DecodeSettings, Sampling
 from ...trajectories.settings import ClusterSettings, TddSettings, TrackSettings
-from .content import content_hash, path_hash, stamp, unreadable
+from .content import is_unchanged, stamp, unreadable
 from .keys import section
 from .models import Models
 from .tasks import Job, VideoTask
@@ -146,10 +146,9 @@ class VideoWork:
 
     def _verified_stamp(self) -> str:
         """The stamp as this machine sees it, once the bytes are known to be those that the client hashed."""
-        source = self._video.source
         try:
-            now = stamp(source.path)
-            if now == self._video.stamp or content_hash(source, path_hash(source.path)) == self._content:
+            now = stamp(self._video.path)
+            if is_unchanged(self._video, now):
                 return now
         except OSError as error:
             raise _FailedError("unreadable", unreadable(error)) from error
