@@ -1,14 +1,9 @@
 """Training speed at MSVD's shapes: TDConvED against plain PyTorch, and against MP-LSTM.
 
-    python benchmarks/training.py sents_train_lc_nopunc.txt [--width 2048] [--rounds 2] [--device cpu]
-    python benchmarks/training.py --cider CACHE [--epochs N]
+    python benchmarks/training.py sents_train_lc_nopunc.txt [--width 2048] [--rounds 3] [--device cpu]
 
 Ours is the real trainer, with dropout, clipping and averaged weights, and reads every batch from a cache's
 files. The baseline, baselines/plain_training.py, has none of those. Times are wall time on all cores.
-
-`--cider` instead trains three seeds with the default batches and three with plain ones (float32, captions
-shuffled freely), and compares their validation CIDEr-D. It takes as long as six trainings, and never
-captions the test split.
 """
 
 import argparse
@@ -18,21 +13,16 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 import torch
 from msvd_shapes import VOCABULARY, MsvdShapes, has_bfloat16
 
 from vidcap.artifacts import open_features
-from vidcap.captioners.epochs import best_epoch, is_done
-from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
 from vidcap.captioners.numerics import keep_freed_memory, repeatable
-from vidcap.captioners.settings import SearchSettings, TrainSettings
 from vidcap.captioners.trainer import Trainer
 from vidcap.pipelines.commands import cache as cache_command
-from vidcap.pipelines.corpus import open_corpus
-from vidcap.pipelines.fitting import Fitting
 
 BASELINE = Path(__file__).parent / "baselines" / "plain_training.py"
 WARM_UP = 2  # batches, as in the baseline
@@ -72,39 +62,16 @@ def compare_speed(arguments: argparse.Namespace, folder: Path) -> None:
         print(line)
 
 
-def compare_cider(arguments: argparse.Namespace) -> None:
-    corpus = open_corpus(arguments.cider, None)
-    for label, options in (("default", {}), ("plain", {"captions_per_video": 1, "precision": "fp32"})):
-        ciders = []
-        for seed in range(3):
-            settings = TrainSettings(seed=seed, epochs=arguments.epochs, **options)
-            fitting = Fitting(
-                corpus, "tdconved", TdConvEdSettings(), settings, SearchSettings(), arguments.device
-            )
-            with repeatable(torch.device(arguments.device)):
-                _, trainer = fitting.start()
-                while not is_done(trainer.history, settings):
-                    trainer.run_epoch()
-            ciders.append(100 * (best_epoch(trainer.history).val_cider or 0.0))
-        listed = ", ".join(f"{each:.1f}" for each in ciders)
-        print(f"{label:>7} batches: validation CIDEr-D {fmean(ciders):.1f} ({listed})", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("captions", nargs="?", type=Path, help="lines of an id and a caption")
-    source.add_argument("--cider", type=Path, metavar="CACHE")
-    for name, default in (("width", 2048), ("rounds", 2), ("batches", 15), ("epochs", 30)):
+    parser.add_argument("captions", type=Path, help="lines of an id and a caption")
+    for name, default in (("width", 2048), ("rounds", 3), ("batches", 15)):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     keep_freed_memory()
-    if arguments.cider:
-        compare_cider(arguments)
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            compare_speed(arguments, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        compare_speed(arguments, Path(folder))
 
 
 if __name__ == "__main__":

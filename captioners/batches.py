@@ -58,3 +58,7 @@ class CaptionBatch:
             torch.tensor(targets, device=device),
             transitions,
         )
+
+    def tokens(self) -> list[tuple[int, ...]]:
+        """The targets without padding."""
+        return [(*each, END) for each in self.sentences]

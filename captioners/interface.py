@@ -8,6 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from torch import Tensor, nn
 
 from .batches import CaptionBatch, VideoBatch
+from .prefixes import Prefixes
 from .settings import Sizes
 from .standardizer import Standardizer
 
@@ -35,8 +36,8 @@ class Loss:
 class Captioner(nn.Module, ABC, Generic[Encoded, State]):
     """A model is built as `Model(settings, sizes)`, and is all in its `state_dict`.
 
-    `encode` and `loss` may run under bfloat16 autocast; the rest runs in float32. Self-critical training
-    takes gradients through `start` and `step`, in train mode.
+    In training, `encode`, `loss`, `start` and `step` may run under bfloat16 autocast, and self-critical
+    training takes gradients through the last two.
     Randomness comes from torch's global generator, which the trainer seeds for each epoch.
     """
 
@@ -76,3 +77,19 @@ class Captioner(nn.Module, ABC, Generic[Encoded, State]):
     def validation_figures(self, captions: CaptionBatch) -> dict[str, float]:
         """Further figures for the log and `metrics.json`, from all the validation captions."""
         return {}
+
+
+class PrefixCaptioner(Captioner[Encoded, State]):
+    """A model whose next word depends on the video and the words so far, and on nothing else.
+
+    It trains faster: a beginning that captions share is computed once, and self-critical training needs
+    no gradient through `step`.
+    """
+
+    @abstractmethod
+    def logits(self, encoded: Encoded, prefixes: Prefixes) -> Tensor:
+        """Of the word after each prefix, (prefixes, vocabulary)."""
+
+    def loss(self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor) -> Loss:
+        prefixes = Prefixes.of(captions.tokens(), video_index)
+        return Loss(-prefixes.log_probabilities(self.logits(encoded, prefixes)))

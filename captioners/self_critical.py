@@ -1,7 +1,8 @@
 """Self-critical training (Rennie et al., CVPR 2017), for any captioner."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,8 @@ from torch import Tensor
 
 from ..parsing.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from .batches import VideoBatch
-from .interface import Captioner
+from .interface import Captioner, PrefixCaptioner
+from .prefixes import Prefixes
 from .rewards import CiderReward
 
 
@@ -35,18 +37,48 @@ class Objective:
 def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *, sample: bool) -> Written:
     """A caption of each video in `video_index`, from the tokens that the search may use.
 
-    The gradient runs through the very steps that chose the words. Scoring them afterwards with `loss`
-    would be quicker, but would draw other dropout, and a model such as TSA-ED would need its own arcs.
+    A caption must be scored by the very distribution that it was drawn from. Most samples are worse than
+    the greedy caption, so any mismatch lets their log-probabilities be pushed down without limit. So the
+    dropout that is drawn is the encoder's alone, which sampling and scoring share.
     """
+    encoded, was_training = model.encode(videos), model.training
+    try:
+        model.eval()
+        if not (isinstance(model, PrefixCaptioner) and torch.is_grad_enabled()):
+            return _step_through(model, encoded, video_index, sample)
+        with _no_gradient():
+            tokens = _step_through(model, encoded, video_index, sample).tokens
+        prefixes = Prefixes.of(tokens, video_index)
+        logits = model.logits(encoded, prefixes)
+        first, later = logits.split([prefixes.counts[0], len(logits) - prefixes.counts[0]])
+        allowed = torch.cat([_allowed(first, may_end=False), _allowed(later, may_end=True)])
+        return Written(tokens, prefixes.log_probabilities(allowed))
+    finally:
+        model.train(was_training)
+
+
+@contextmanager
+def _no_gradient() -> Iterator[None]:
+    with torch.no_grad():
+        yield
+    # In some versions of torch, the weights that autocast has kept would pass no gradient later either.
+    torch.clear_autocast_cache()
+
+
+def _allowed(logits: Tensor, *, may_end: bool) -> Tensor:
+    barred = [PAD, START, UNKNOWN] if may_end else [PAD, START, UNKNOWN, END]
+    return logits.index_fill(1, torch.tensor(barred, device=logits.device), -math.inf)
+
+
+def _step_through(model: Captioner[Any, Any], encoded: object, video_index: Tensor, sample: bool) -> Written:
     count, device = len(video_index), video_index.device
-    state = model.start(model.encode(videos)).select(video_index)
+    state = model.start(encoded).select(video_index)
     live, words = torch.arange(count, device=device), torch.full_like(video_index, START)
     tokens: list[list[int]] = [[] for _ in range(count)]
     totals = torch.zeros(count, device=device)
     for length in range(model.sizes.longest_caption + 1):
         logits, state = model.step(state, words)
-        barred = words.new_tensor([PAD, START, UNKNOWN] if length else [PAD, START, UNKNOWN, END])
-        scores = logits.index_fill(1, barred, -math.inf).log_softmax(1)
+        scores = _allowed(logits, may_end=length > 0).float().log_softmax(1)
         words = _draw(scores.detach()) if sample else scores.argmax(1)
         totals = totals.index_add(0, live, scores.gather(1, words[:, None])[:, 0])
         for caption, word in zip(live.tolist(), words.tolist(), strict=True):
@@ -60,7 +92,10 @@ def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *
 
 def _draw(log_probabilities: Tensor) -> Tensor:
     # NaN must reach the trainer as a loss, which it reports, and not stop the draw.
-    return log_probabilities.exp().nan_to_num(1.0).multinomial(1)[:, 0]
+    # `multinomial` would draw a random number for every word of the vocabulary.
+    sums = log_probabilities.softmax(1).nan_to_num_(1.0).cpu().cumsum(1)
+    wanted = (1 - torch.rand(len(sums), 1)) * sums[:, -1:]  # above 0, so a barred word is never reached
+    return torch.searchsorted(sums, wanted)[:, 0].to(log_probabilities.device)
 
 
 class SelfCritical:
@@ -71,7 +106,7 @@ class SelfCritical:
         self, model: Captioner[Any, Any], ids: Sequence[str], videos: VideoBatch, video_index: Tensor
     ) -> Objective:
         """Eq. 8: a sample's log-probability, weighted by its reward less the greedy caption's."""
-        with torch.no_grad():
+        with _no_gradient():
             every = torch.arange(len(ids), device=video_index.device)
             greedy = write(model.eval(), videos, every, sample=False).tokens
         samples = write(model.train(), videos, video_index, sample=True)

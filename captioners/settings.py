@@ -31,7 +31,7 @@ class TrainSettings:
     seed: int = 0
     learning_rate: float = 1e-3
     batch_size: int = 64  # captions
-    captions_per_video: int = 4  # that share one encoder pass in a batch
+    captions_per_video: int = 8  # that share one encoder pass in a batch
     clipping: Literal["norm", "value", "none"] = "norm"  # of the whole gradient, or of each element
     clip_at: float = 1.0
     average_epochs: float = 1.0  # the weights kept are a running mean over about this long; 0 for none

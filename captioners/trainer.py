@@ -82,10 +82,11 @@ class Trainer:
         for index, chosen in enumerate(batches, 1):
             ids, captions, video_index = self._train.take(chosen, device)
             videos = self._loader.batch(ids)
-            if self._self_critical:
-                objective = self._self_critical(self._model, ids, videos, video_index)
-            else:
-                objective = self._cross_entropy(videos, captions, video_index)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
+                if self._self_critical:
+                    objective = self._self_critical(self._model, ids, videos, video_index)
+                else:
+                    objective = self._cross_entropy(videos, captions, video_index)
             self._optimizer.zero_grad()
             objective.value.backward()
             for name, value in (("loss", objective.value.item()), ("gradient", self._clip())):
@@ -100,8 +101,7 @@ class Trainer:
         return total / total_steps, {name: value / len(self._train) for name, value in sums.items()}
 
     def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
-        with torch.autocast(self._loader.device.type, torch.bfloat16, enabled=self._bfloat16):
-            loss = self._model.loss(self._model.encode(videos), captions, video_index)
+        loss = self._model.loss(self._model.encode(videos), captions, video_index)
         summed, steps = loss.captions.sum(), _steps(captions)
         return Objective(summed / steps + loss.auxiliary, summed.item(), steps, {})
 

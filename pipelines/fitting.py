@@ -52,10 +52,9 @@ class Fitting:
     ) -> None:
         self._device, self._start = torch.device(device), start
         self._data = data = TrainingData(corpus, settings, self._device, start)
-        wanted = settings.precision == "bf16" or (
+        self._bfloat16 = settings.precision == "bf16" or (
             settings.precision == "auto" and trains_faster_in_bfloat16(self._device, has_native_bfloat16())
         )
-        self._bfloat16 = wanted and not settings.self_critical  # a model steps in float32
         self._description = Description(
             model,
             model_settings,

@@ -3,15 +3,17 @@
 import torch
 from torch import Tensor, nn
 
+from .linear import Linear
+
 
 class TemporalAttention(nn.Module):
     """TDConvED, equations 9 and 10."""
 
     def __init__(self, width: int, attention_width: int) -> None:
         super().__init__()
-        self.key = nn.Linear(width, attention_width)  # W_z, b_a: applied once a video, by the caller
-        self.query = nn.Linear(width, attention_width, bias=False)  # W_h
-        self.score = nn.Linear(attention_width, 1, bias=False)  # W_a
+        self.key = Linear(width, attention_width)  # W_z, b_a: applied once a video, by the caller
+        self.query = Linear(width, attention_width, bias=False)  # W_h
+        self.score = Linear(attention_width, 1, bias=False)  # W_a
 
     def forward(self, states: Tensor, video: Tensor, keys: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         """State n, of (states, width), attends to `frames[video[n]]`, of (videos, rows, width).
@@ -41,4 +43,6 @@ class TemporalAttention(nn.Module):
         return torch.cat(attended).index_select(0, back), torch.cat(weights).index_select(0, back)
 
     def _weights(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return ((keys + queries[:, None]).tanh_() @ self.score.weight[0]).softmax(-1)
+        # tanh(x) = 2 sigmoid(2x) - 1, and the softmax ignores the constant. The sigmoid is much the quicker.
+        hidden = torch.add(2 * queries[:, None], keys, alpha=2).sigmoid_()
+        return (hidden @ (2 * self.score.weight[0])).softmax(-1)

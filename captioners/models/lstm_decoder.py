@@ -7,12 +7,13 @@ from typing import Any, Generic, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from ..batches import CaptionBatch, VideoBatch
-from ..interface import Captioner, Encoded, Loss
+from ..batches import VideoBatch
+from ..interface import Encoded, PrefixCaptioner
+from ..prefixes import Prefixes
 from ..settings import Sizes
 from .dropout import Dropout
+from .linear import Linear
 from .lstm_settings import LstmSettings
 from .tdconved_settings import FrameTrace
 from .tsa_lstm import Lstm
@@ -27,23 +28,6 @@ class GateLstm(Lstm):
 
 
 @dataclass(frozen=True)
-class Packing:
-    """Sequences laid out step by step, longest first, so that those still running are the first rows."""
-
-    order: Tensor  # (sequences,), by falling length
-    counts: list[int]  # how many reach each step
-    sequence: Tensor  # (sum of lengths,): whose each row is
-    step: Tensor  # (sum of lengths,)
-
-    @classmethod
-    def of(cls, lengths: Tensor) -> Self:
-        lengths, order = lengths.sort(descending=True, stable=True)
-        running = torch.arange(int(lengths[0]), device=lengths.device)[:, None] < lengths
-        step, rank = running.nonzero(as_tuple=True)
-        return cls(order, running.sum(1).tolist(), order[rank], step)
-
-
-@dataclass(frozen=True)
 class State(Generic[Encoded]):
     encoded: Encoded
     video: Tensor  # (hypotheses,)
@@ -54,28 +38,24 @@ class State(Generic[Encoded]):
         return replace(self, video=self.video[indices], hidden=self.hidden[indices], cell=self.cell[indices])
 
 
-class LstmCaptioner(Captioner[Encoded, State[Encoded]]):
+class LstmCaptioner(PrefixCaptioner[Encoded, State[Encoded]]):
     def __init__(self, settings: LstmSettings, sizes: Sizes, context_width: int = 0) -> None:
         super().__init__(sizes)
         self.width = width = settings.width
         self.dropout = Dropout(settings.dropout)
         self.feature_dropout = Dropout(settings.feature_dropout)
-        self.project = nn.Linear(sizes.feature_width, width)
+        self.project = Linear(sizes.feature_width, width)
         self.words = nn.Embedding(sizes.vocabulary, width)
-        self.word_gates = nn.Linear(width, 4 * width)
+        self.word_gates = Linear(width, 4 * width)
         self.decoder = GateLstm(width, context_width)
-        self.output = nn.Linear(width, sizes.vocabulary)
+        self.output = Linear(width, sizes.vocabulary)
 
     @abstractmethod
-    def unroll(self, encoded: Encoded, gates: Tensor, packing: Packing, video_index: Tensor) -> Tensor:
-        """The decoder's states (steps, width), given the words' share of its gates (steps, 4 width)."""
+    def unroll(self, encoded: Encoded, gates: Tensor, prefixes: Prefixes) -> Tensor:
+        """The decoder's states (prefixes, width), given the words' share of its gates (prefixes, 4 width)."""
 
-    def loss(self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor) -> Loss:
-        packing = Packing.of(video_index.new_tensor([len(each) + 1 for each in captions.sentences]))
-        places = packing.sequence, packing.step
-        states = self.unroll(encoded, self._gates(captions.previous[places]), packing, video_index)
-        losses = F.cross_entropy(self._logits(states).float(), captions.targets[places], reduction="none")
-        return Loss(losses.new_zeros(len(video_index)).index_add(0, packing.sequence, losses))
+    def logits(self, encoded: Encoded, prefixes: Prefixes) -> Tensor:
+        return self._logits(self.unroll(encoded, self._gates(prefixes.word), prefixes))
 
     def trace(self, video: VideoBatch, words: Sequence[int]) -> FrameTrace:
         return FrameTrace(None, None)
@@ -92,11 +72,16 @@ class LstmCaptioner(Captioner[Encoded, State[Encoded]]):
     def _zeros(self, count: int) -> Tensor:
         return self.output.weight.new_zeros(count, self.width)
 
-    def _from_zeros(
-        self, gates: Tensor, packing: Packing, context_at: Callable[[int, Tensor], Tensor] | None = None
+    def _run(
+        self,
+        gates: Tensor,
+        prefixes: Prefixes,
+        start: tuple[Tensor, Tensor],
+        context_at: Callable[[int, Tensor], Tensor] | None = None,
     ) -> Tensor:
-        zeros = self._zeros(len(packing.order))
-        return torch.cat(self.decoder.unroll(gates, packing.counts, zeros, zeros, context_at)[0])
+        """`start` is each video's hidden and cell state."""
+        parents = prefixes.parents_by_length()
+        return torch.cat(self.decoder.unroll(gates, prefixes.counts, *start, context_at, parents)[0])
 
     def _start_from_zeros(self, encoded: Encoded, videos: int) -> State[Encoded]:
         zeros = self._zeros(videos)

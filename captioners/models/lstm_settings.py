@@ -11,8 +11,8 @@ class LstmSettings:
 
     width: int = 512  # of frames, words and the LSTMs
     attention_width: int = 512  # in ta
-    dropout: float = 0.5
-    feature_dropout: float = 0.5
+    dropout: float = 0.3
+    feature_dropout: float = 0.2
 
     def __post_init__(self) -> None:
         for name in ("width", "attention_width"):

@@ -1,24 +1,27 @@
 """MP-LSTM (Venugopalan et al., NAACL 2015): an LSTM that gets the mean frame with each word."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..batches import VideoBatch
+from ..prefixes import Prefixes
 from ..settings import Sizes
-from .lstm_decoder import LstmCaptioner, Packing, State
+from .linear import Linear
+from .lstm_decoder import LstmCaptioner, State
 from .lstm_settings import LstmSettings
 
 
 class MpLstm(LstmCaptioner[Tensor]):
     def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        self.video_gates = nn.Linear(self.width, 4 * self.width, bias=False)
+        self.video_gates = Linear(self.width, 4 * self.width, bias=False)
 
     def encode(self, videos: VideoBatch) -> Tensor:
         """Each video's share of the gates, (videos, 4 width)."""
         return self.video_gates(self._frames(videos.features.mean(1)))
 
-    def unroll(self, encoded: Tensor, gates: Tensor, packing: Packing, video_index: Tensor) -> Tensor:
-        return self._from_zeros(gates + encoded.index_select(0, video_index[packing.sequence]), packing)
+    def unroll(self, encoded: Tensor, gates: Tensor, prefixes: Prefixes) -> Tensor:
+        zeros = self._zeros(len(encoded))
+        return self._run(gates + encoded.index_select(0, prefixes.video), prefixes, (zeros, zeros))
 
     def start(self, encoded: Tensor) -> State[Tensor]:
         return self._start_from_zeros(encoded, len(encoded))

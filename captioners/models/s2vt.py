@@ -6,11 +6,13 @@ The lower one never sees a word, so it runs once a video, however many captions 
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..batches import VideoBatch
+from ..prefixes import Prefixes
 from ..settings import Sizes
-from .lstm_decoder import GateLstm, LstmCaptioner, Packing, State
+from .linear import Linear
+from .lstm_decoder import GateLstm, LstmCaptioner, State
 from .lstm_settings import LstmSettings
 
 
@@ -27,9 +29,9 @@ class S2vt(LstmCaptioner[Encoded]):
 
     def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        self.frame_gates = nn.Linear(self.width, 4 * self.width)
+        self.frame_gates = Linear(self.width, 4 * self.width)
         self.lower = GateLstm(self.width)
-        self.lower_gates = nn.Linear(self.width, 4 * self.width, bias=False)
+        self.lower_gates = Linear(self.width, 4 * self.width, bias=False)
 
     def encode(self, videos: VideoBatch) -> Encoded:
         count, rows, _ = videos.features.shape
@@ -41,18 +43,17 @@ class S2vt(LstmCaptioner[Encoded]):
         upper, upper_cell = self.decoder.unroll(gates, [count] * rows, zeros, zeros)
         return Encoded((lower[-1], lower_cell), (upper[-1], upper_cell))
 
-    def unroll(self, encoded: Encoded, gates: Tensor, packing: Packing, video_index: Tensor) -> Tensor:
-        video, videos = video_index[packing.sequence], len(encoded.lower[0])
-        longest = Packing.of(video.new_zeros(videos).scatter_reduce(0, video, packing.step + 1, "amax"))
-        hidden, cell = (each.index_select(0, longest.order) for each in encoded.lower)
-        no_frames = self.frame_gates.bias.to(gates.dtype).expand(len(longest.step), -1)
-        lower = self.lower_gates(torch.cat(self.lower.unroll(no_frames, longest.counts, hidden, cell)[0]))
-        row = video.new_zeros(videos, len(longest.counts))
-        row[longest.sequence, longest.step] = torch.arange(len(lower), device=row.device)
-
-        gates = gates + lower.index_select(0, row[video, packing.step])
-        hidden, cell = (each.index_select(0, video_index[packing.order]) for each in encoded.upper)
-        return torch.cat(self.decoder.unroll(gates, packing.counts, hidden, cell)[0])
+    def unroll(self, encoded: Encoded, gates: Tensor, prefixes: Prefixes) -> Tensor:
+        # The lower LSTM runs on as long as each video's longest caption, with the longest first.
+        video, videos = prefixes.video, len(encoded.lower[0])
+        lengths = video.new_zeros(videos).scatter_reduce(0, video, prefixes.length + 1, "amax")
+        lengths, order = lengths.sort(descending=True, stable=True)
+        counts = (torch.arange(len(prefixes.counts), device=video.device)[:, None] < lengths).sum(1)
+        hidden, cell = (each.index_select(0, order) for each in encoded.lower)
+        no_frames = self.frame_gates.bias.to(gates.dtype).expand(int(counts.sum()), -1)
+        lower = self.lower_gates(torch.cat(self.lower.unroll(no_frames, counts.tolist(), hidden, cell)[0]))
+        rows = (counts.cumsum(0) - counts)[prefixes.length] + order.argsort()[video]
+        return self._run(gates + lower.index_select(0, rows), prefixes, encoded.upper)
 
     def start(self, encoded: Encoded) -> State[Encoded]:
         hidden, cell = encoded.upper

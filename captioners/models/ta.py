@@ -8,9 +8,10 @@ from torch import Tensor
 
 from ...parsing.vocabulary import START
 from ..batches import VideoBatch
+from ..prefixes import Prefixes
 from ..settings import Sizes
 from .attention import TemporalAttention
-from .lstm_decoder import LstmCaptioner, Packing, State
+from .lstm_decoder import LstmCaptioner, State
 from .lstm_settings import LstmSettings
 from .tdconved_settings import FrameTrace
 
@@ -30,10 +31,13 @@ class Ta(LstmCaptioner[Encoded]):
         frames = self._frames(videos.features)
         return Encoded(frames, self.attention.key(frames))
 
-    def unroll(self, encoded: Encoded, gates: Tensor, packing: Packing, video_index: Tensor) -> Tensor:
-        video = video_index[packing.order]
-        return self._from_zeros(
-            gates, packing, lambda _, hidden: self._attend(encoded, video[: len(hidden)], hidden)[0]
+    def unroll(self, encoded: Encoded, gates: Tensor, prefixes: Prefixes) -> Tensor:
+        zeros, videos = self._zeros(len(encoded.frames)), prefixes.video.split(prefixes.counts)
+        return self._run(
+            gates,
+            prefixes,
+            (zeros, zeros),
+            lambda step, hidden: self._attend(encoded, videos[step], hidden)[0],
         )
 
     def start(self, encoded: Encoded) -> State[Encoded]:

@@ -42,6 +42,7 @@ _TSA = ("tsa_ed.TsaEd", "tsa_settings.TsaSettings")
 _TSA_TRAINING = {
     "learning_rate": 1e-3,
     "batch_size": 30,
+    "captions_per_video": 4,
     "clipping": "value",
     "clip_at": 10.0,
     "patience": 20,

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...parsing.vocabulary import PAD
 from ..batches import CaptionBatch, VideoBatch
-from ..interface import Captioner, Loss
+from ..interface import PrefixCaptioner
+from ..prefixes import Prefixes
 from ..settings import Sizes
 from .attention import TemporalAttention
 from .deformable import DeformableBlock
 from .dropout import Dropout
+from .linear import Linear
 from .tdconved_settings import FrameTrace, TdConvEdSettings
 
 
@@ -37,7 +38,7 @@ class State:
         return replace(self, video=self.video[indices], recent=[each[indices] for each in self.recent])
 
 
-class TdConvEd(Captioner[Encoded, State]):
+class TdConvEd(PrefixCaptioner[Encoded, State]):
     """Without `attend` this is the paper's TDConvED₂, and without `convolve` too, its TDConvED₁."""
 
     def __init__(
@@ -48,22 +49,22 @@ class TdConvEd(Captioner[Encoded, State]):
         width, kernel = settings.width, settings.kernel
         self.dropout = Dropout(settings.dropout)
         self.feature_dropout = Dropout(settings.feature_dropout)
-        self.project = nn.Linear(sizes.feature_width, width)
+        self.project = Linear(sizes.feature_width, width)
         self.encoder = nn.ModuleList(
             DeformableBlock(width, kernel, settings.dropout)
             for _ in range(settings.encoder_blocks if convolve else 0)
         )
         self.words = nn.Embedding(sizes.vocabulary, width)
         self.positions = nn.Embedding(sizes.longest_caption + 1, width)
-        self.video = nn.Linear(width, width)  # W_i
+        self.video = Linear(width, width)  # W_i
         # The two halves of one map of [word, video], so that the video's is computed once a video.
-        self.join_word, self.join_video = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.join_word, self.join_video = Linear(width, width), Linear(width, width, bias=False)
         self.decoder = nn.ModuleList(
-            nn.Linear(kernel * width, 2 * width) for _ in range(settings.decoder_blocks)
+            Linear(kernel * width, 2 * width) for _ in range(settings.decoder_blocks)
         )
         self.attention = TemporalAttention(width, settings.attention_width) if attend else None
-        self.attended = nn.Linear(width, width) if attend else None
-        self.output = nn.Linear(width, sizes.vocabulary)
+        self.attended = Linear(width, width) if attend else None
+        self.output = Linear(width, sizes.vocabulary)
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         named = dict(self.named_parameters())
@@ -82,30 +83,26 @@ class TdConvEd(Captioner[Encoded, State]):
         summary = self.join_video(self.dropout(self.video(frames.mean(1))))
         return Encoded(frames, summary, self.attention.key(frames) if self.attention else None, offsets)
 
-    def loss(self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor) -> Loss:
-        logits, _ = self.teacher_forced(encoded, captions, video_index)
-        real = captions.targets != PAD
-        losses = F.cross_entropy(logits.float(), captions.targets[real], reduction="none")
-        return Loss(losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1))
+    def logits(self, encoded: Encoded, prefixes: Prefixes) -> Tensor:
+        return self._decode(encoded, prefixes)[0]
 
     def teacher_forced(
         self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor
     ) -> tuple[Tensor, Tensor | None]:
-        """All steps of all captions in one pass, laid end to end so that no work goes to padding.
+        """Logits (steps, vocabulary) and attention (steps, rows), caption after caption."""
+        prefixes = Prefixes.of(captions.tokens(), video_index)
+        logits, attention = self._decode(encoded, prefixes)
+        return logits[prefixes.of_step], None if attention is None else attention[prefixes.of_step]
 
-        Returns logits (steps, vocabulary) and attention (steps, rows).
-        """
-        caption, position = (captions.targets != PAD).nonzero(as_tuple=True)
-        video = video_index[caption]
-        states = self._embed(encoded, video, captions.previous[caption, position], position)
-        # Eq. 8's window, as indices into the steps after one row of zeros, which pads every caption.
-        back = torch.arange(self.settings.kernel - 1, -1, -1, device=position.device)
-        steps = torch.arange(1, len(position) + 1, device=position.device)
-        window = torch.where(position[:, None] >= back, steps[:, None] - back, 0).flatten()
+    def _decode(self, encoded: Encoded, prefixes: Prefixes) -> tuple[Tensor, Tensor | None]:
+        """All prefixes in one pass: logits (prefixes, vocabulary) and attention (prefixes, rows)."""
+        states = self._embed(encoded, prefixes.video, prefixes.word, prefixes.length)
+        # Eq. 8's window, as indices into the states after one row of zeros, which pads every caption.
+        window = prefixes.windows(self.settings.kernel).flatten() + 1
         for block in self.decoder:
             inputs = F.pad(self.dropout(states), (0, 0, 1, 0)).index_select(0, window)
             states = states + F.glu(block(inputs.view(len(states), -1)))
-        return self._predict(encoded, video, states)
+        return self._predict(encoded, prefixes.video, states)
 
     def start(self, encoded: Encoded) -> State:
         videos, width = encoded.summary.shape

@@ -17,8 +17,8 @@ class TdConvEdSettings:
     kernel: int = 3
     encoder_blocks: int = 2
     decoder_blocks: int = 2
-    dropout: float = 0.5
-    feature_dropout: float = 0.5
+    dropout: float = 0.3
+    feature_dropout: float = 0.2
     offset_rate: float = 0.1  # the offsets' learning rate, as a share of the others'
 
     def __post_init__(self) -> None:

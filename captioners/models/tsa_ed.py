@@ -15,6 +15,7 @@ from ..batches import CaptionBatch, LazyCandidates, VideoBatch
 from ..interface import Captioner, Loss
 from ..settings import Sizes
 from .dropout import Dropout
+from .linear import Linear
 from .tsa_attention import Attended, Attention, CandidateTable, Embedded, Shares
 from .tsa_grounding import Grounding
 from .tsa_lstm import Lstm
@@ -54,12 +55,12 @@ class TsaEd(Captioner[Encoded, State]):
         super().__init__(sizes)
         self.settings = settings
         narrow, wide = settings.embedding_width, settings.lstm_width
-        self.frames = nn.Linear(sizes.feature_width, narrow)
+        self.frames = Linear(sizes.feature_width, narrow)
         self.encoder = Lstm(narrow, 0, wide)
         self.words = nn.Embedding(sizes.vocabulary, narrow)
         self.attention = Attention(settings, sizes.candidate_width) if attend else None
         self.decoder = Lstm(narrow, narrow if attend else 0, wide)
-        self.output = nn.Linear(wide, sizes.vocabulary)
+        self.output = Linear(wide, sizes.vocabulary)
         self.predictor = TransitionPredictor(settings, sizes.vocabulary) if attend and merge else None
         self.grounding = Grounding(narrow, sizes.vocabulary) if attend and settings.grounding_weight else None
         self.dropout = Dropout(settings.dropout)

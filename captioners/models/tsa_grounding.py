@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .linear import Linear
 from .tsa_attention import Shares
 
 
@@ -23,7 +24,7 @@ class Grounding(nn.Module):
 
     def __init__(self, width: int, vocabulary: int) -> None:
         super().__init__()
-        self.words = nn.Linear(width, vocabulary)
+        self.words = Linear(width, vocabulary)
         self.anywhere = nn.Parameter(torch.randn(1, width))
 
     def forward(self, values: Tensor, steps: Sequence[Shares], targets: Tensor) -> Tensor:

@@ -6,14 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .linear import Linear
+
 
 class Lstm(nn.Module):
     """Gates are in torch's order: input, forget, cell, output."""
 
     def __init__(self, input_width: int, context_width: int, width: int) -> None:
         super().__init__()
-        self.inputs = nn.Linear(input_width, 4 * width)
-        self.feedback = nn.Linear(width + context_width, 4 * width, bias=False)  # state, then context
+        self.inputs = Linear(input_width, 4 * width)
+        self.feedback = Linear(width + context_width, 4 * width, bias=False)  # state, then context
 
     def step(
         self, inputs: Tensor, context: Tensor | None, hidden: Tensor, cell: Tensor
@@ -28,18 +30,23 @@ class Lstm(nn.Module):
         hidden: Tensor,
         cell: Tensor,
         context_at: Callable[[int, Tensor], Tensor] | None = None,
+        parents: Sequence[Tensor] | None = None,
     ) -> tuple[list[Tensor], Tensor]:
         """Run sequences sorted by falling length, of which the first `counts[t]` reach step t.
 
         inputs: (sum of counts, input width), step by step. `context_at(t, previous hidden state)` gives
         (counts[t], context width). Returns each step's hidden states, and the last step's cells.
+        With `parents`, the sequences are trees: step t continues the rows `parents[t]` of the step before.
         """
         fed: list[Tensor] = []
         known: Any = _FeedbackGradient.apply(self.inputs(inputs), self.feedback.weight, fed)
         weight = self.feedback.weight.detach().to(known.dtype)
         states = []
         for step, gates in enumerate(known.split(list(counts))):
-            hidden, cell = hidden[: len(gates)], cell[: len(gates)]
+            if parents is None:
+                hidden, cell = hidden[: len(gates)], cell[: len(gates)]
+            else:
+                hidden, cell = hidden.index_select(0, parents[step]), cell.index_select(0, parents[step])
             joined = _join(hidden, context_at(step, hidden) if context_at else None).to(gates.dtype)
             fed.append(joined.detach())
             hidden, cell = _update(torch.addmm(gates, joined, weight.T), cell)

@@ -14,8 +14,8 @@ from vidcap.captioners.settings import SearchSettings, Sizes
 from vidcap.parsing.vocabulary import END, FIRST_WORD, START
 
 WIDTH = 6
-SENTENCES = [[4, 5], [6, 7, 8, 9, 10], [11], [5, 5, 4], [9, 8]]
-VIDEO_INDEX = torch.tensor([3, 0, 3, 2, 0])  # in no order, and video 1 has no caption
+SENTENCES = [[4, 5], [6, 7, 8, 9, 10], [11], [5, 5, 4], [9, 8], [6, 7, 4], [6, 7], [4, 5]]
+VIDEO_INDEX = torch.tensor([3, 0, 3, 2, 0, 0, 2, 3])  # in no order, and video 1 has no caption
 
 
 @pytest.fixture(params=["mp-lstm", "s2vt", "ta"])
@@ -92,7 +92,9 @@ def test_no_work_goes_to_padding_or_is_repeated_for_a_videos_captions(model):
     for name, layer in model.named_children():
         layer.register_forward_hook(lambda _, inputs, out, name=name: rows.update({name: len(inputs[0])}))
     batched_losses(model, random_videos(4))
-    assert rows["output"] == rows["word_gates"] == sum(len(each) + 1 for each in SENTENCES)
+    pairs = zip(VIDEO_INDEX.tolist(), SENTENCES, strict=True)
+    beginnings = {(video, *words[:at]) for video, words in pairs for at in range(len(words) + 1)}
+    assert rows["output"] == rows["word_gates"] == len(beginnings)
     assert rows["project"] == 4
     assert rows.get("lower_gates", 13) == 6 + 4 + 3  # the longest caption of each video
 

@@ -120,3 +120,32 @@ def test_nan_reaches_the_trainer_as_a_loss():
     model, (features, _) = small("mp-lstm"), random_videos(np.random.default_rng(0))
     learner = SelfCritical(CiderReward(random_references(np.random.default_rng(0))), VOCABULARY)
     assert learner(model, IDS, batch_of(features * math.nan, []), torch.arange(4)).value.isnan()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_bfloat16_gives_a_gradient_to_the_same_weights(name):
+    random, model = np.random.default_rng(0), small(name)
+    learner = SelfCritical(CiderReward(random_references(random)), VOCABULARY)
+    given, moved = (model, IDS, batch_of(*random_videos(random)), torch.arange(4).repeat(3)), []
+    for enabled in (False, True):
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
+            value = learner(*given).value
+        value.backward()
+        moved.append({key for key, each in model.named_parameters() if each.grad is not None})
+        assert all(model.get_parameter(key).grad.isfinite().all() for key in moved[-1])
+    assert moved[0] == moved[1] and "output.weight" in moved[1]
+
+
+@pytest.mark.parametrize("name", ["tdconved", "mp-lstm", "s2vt", "ta"])
+def test_with_dropout_a_sample_is_scored_by_the_distribution_it_was_drawn_from(name):
+    model, (features, _) = small(name).train(), random_videos(np.random.default_rng(0))
+    model.dropout.p = model.feature_dropout.p = 0.5
+    written = []
+    for at_once in (True, False):  # without a gradient, the scores are those of the steps that drew the words
+        torch.manual_seed(0)
+        with torch.set_grad_enabled(at_once):
+            written.append(write(model, batch_of(features, []), torch.arange(4).repeat(10), sample=True))
+    assert written[0].tokens == written[1].tokens and model.training
+    assert {each[-1] == END for each in written[0].tokens} == {True, False}
+    assert_close(written[0].log_probabilities, written[1].log_probabilities)

@@ -16,8 +16,8 @@ from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
 from vidcap.captioners.settings import Sizes
 from vidcap.parsing.vocabulary import FIRST_WORD, START
 
-SENTENCES = [[4, 5, 6, 7, 8, 9, 10, 11], [9], [5, 5, 3], [11, 4]]
-VIDEO_INDEX = torch.tensor([2, 0, 2, 0])  # out of order, and video 1 has no caption
+SENTENCES = [[4, 5, 6, 7, 8, 9, 10, 11], [9], [5, 5, 3], [11, 4], [4, 5, 6], [4, 5, 9], [4, 5], [9]]
+VIDEO_INDEX = torch.tensor([2, 0, 2, 0, 2, 2, 0, 0])  # out of order, and video 1 has no caption
 CLOSE = {"atol": 2e-4, "rtol": 1e-4}
 
 
@@ -147,7 +147,7 @@ def test_positions_tell_a_repeated_word_apart():
 
 def test_attention_for_gpus_equals_that_for_cpus():
     attention = TemporalAttention(6, 5)
-    given = torch.randn(4, 5), VIDEO_INDEX, torch.randn(3, 7, 5), torch.randn(3, 7, 6)
+    given = torch.randn(len(VIDEO_INDEX), 5), VIDEO_INDEX, torch.randn(3, 7, 5), torch.randn(3, 7, 6)
     assert_close(attention.all_at_once(*given), attention.by_video(*given))
 
 

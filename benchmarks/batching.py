@@ -1,0 +1,69 @@
+"""Whether batches that group a video's captions cost TDConvED any validation CIDEr-D.
+
+    python benchmarks/batching.py CACHE [--hold-out 100] [--epochs 5] [--rows N] [--groups 8 1]
+
+It trains each seed with each size of group, where 1 is plain batches of freely shuffled captions.
+`--hold-out` training videos join the validation split, which may be too small to tell. The test split
+is never read.
+"""
+
+import argparse
+import dataclasses
+import random
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from vidcap.captioners.epochs import Epoch, best_epoch
+from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
+from vidcap.captioners.numerics import keep_freed_memory, repeatable
+from vidcap.captioners.settings import SearchSettings, TrainSettings
+from vidcap.pipelines.corpus import Corpus, open_corpus
+from vidcap.pipelines.fitting import Fitting
+
+
+def with_more_validation(corpus: Corpus, hold_out: int) -> Corpus:
+    training = sorted(each for each, split in corpus.splits.items() if split == "train")
+    random.Random(0).shuffle(training)
+    splits = {each: split for each, split in corpus.splits.items() if split != "test"}
+    return dataclasses.replace(
+        corpus,
+        splits=splits | dict.fromkeys(training[:hold_out], "val"),
+        captions={each: corpus.captions[each] for each in splits},
+    )
+
+
+def history_of(corpus: Corpus, settings: TrainSettings, device: str) -> list[Epoch]:
+    fitting = Fitting(corpus, "tdconved", TdConvEdSettings(), settings, SearchSettings(), device)
+    with repeatable(torch.device(device)):
+        _, trainer = fitting.start()
+        return [trainer.run_epoch() for _ in range(settings.epochs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cache", type=Path)
+    for name, default in (("hold-out", 100), ("epochs", 5), ("rows", None)):
+        parser.add_argument(f"--{name}", type=int, default=default, metavar="N")
+    for name, values in (("seeds", [0, 1, 2]), ("groups", [TrainSettings.captions_per_video, 1])):
+        parser.add_argument(f"--{name}", type=int, nargs="+", default=values, metavar="N")
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    keep_freed_memory()
+    corpus = with_more_validation(open_corpus(arguments.cache, None), arguments.hold_out)
+    for group in arguments.groups:
+        best = []
+        for seed in arguments.seeds:
+            settings = TrainSettings(
+                epochs=arguments.epochs, seed=seed, rows=arguments.rows, captions_per_video=group
+            )
+            history = history_of(corpus, settings, arguments.device)
+            best.append(100 * (best_epoch(history).val_cider or 0.0))
+            curve = ", ".join(f"{100 * (each.val_cider or 0):.1f} ({each.val_loss:.3f})" for each in history)
+            print(f"groups of {group}, seed {seed}: CIDEr-D (loss) by epoch: {curve}", flush=True)
+        print(f"groups of {group}: mean of the best epochs' CIDEr-D {fmean(best):.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
