@@ -65,7 +65,7 @@ def compare_speed(arguments: argparse.Namespace, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("captions", type=Path, help="lines of an id and a caption")
-    for name, default in (("width", 2048), ("rounds", 3), ("batches", 15)):
+    for name, default in (("width", 2048), ("rounds", 3), ("batches", 40)):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()

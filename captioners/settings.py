@@ -8,7 +8,7 @@ from typing import Literal
 from ..artifacts.errors import require
 
 MAX_BEAM = 100
-SELF_CRITICAL_DEFAULTS = {"learning_rate": 5e-5}  # over the model's own
+SELF_CRITICAL_DEFAULTS = {"learning_rate": 1e-4, "epochs": 4}  # over the model's own
 
 
 @dataclass(frozen=True)
