@@ -7,12 +7,16 @@ from collections.abc import Iterable
 
 from ..artifacts.errors import InputError
 
-# Only these are extensions: the end of `take.2` or `talk.final` is part of a name.
-_EXTENSION = re.compile(
-    r"(?<=[^/])\.(?:3g2|3gp|apng|asf|avi|divx|dv|f4v|flv|gif|h26[45]|hevc|ivf|m1v|m2ts|m2v|m4v|mjpe?g|mkv"
-    r"|mod|mov|mp4|mpe?g|mts|mxf|nut|og[gmv]|qt|rm|rmvb|ts|vob|webm|wmv|y4m|h5|hdf5|np[yz]|jpe?g|png|webp)$",
-    re.IGNORECASE,
+VIDEO_SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .qt .3gp .3g2 .f4v .mkv .webm .avi .divx .flv .wmv .asf .mpg .mpeg .mpe .m1v .m2v .vob "  # noqa: SIM905
+    ".ts .mts .m2ts .m2t .ogv .ogm .mxf .dv .rm .rmvb .nut .wtv .dav .gif .y4m .ivf .h264 .264 .h265 .265 "
+    ".hevc .mjpeg .mjpg".split()
 )
+_OTHER_SUFFIXES = {".apng", ".mod", ".ogg", ".h5", ".hdf5", ".npy", ".npz", ".jpg", ".jpeg", ".png", ".webp"}
+# Only these are extensions: the end of `take.2` or `talk.final` is part of a name. So is that of
+# `talk_12.264`, which is far likelier a time than a raw H.264 stream.
+_EXTENSIONS = sorted(each[1:] for each in VIDEO_SUFFIXES | _OTHER_SUFFIXES if not each[1:].isdigit())
+_EXTENSION = re.compile(rf"(?<=[^/])\.(?:{'|'.join(_EXTENSIONS)})$", re.IGNORECASE)
 
 
 def plain_id(id_: str) -> str:

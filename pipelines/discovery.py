@@ -14,15 +14,11 @@ from pathlib import Path
 from ..artifacts.errors import InputError
 from ..artifacts.stages import Source
 from ..extractors.video.frame_names import frame_files, numbered_series, varying_numbers
+from ..parsing.ids import VIDEO_SUFFIXES
 from .listings import LISTING_SUFFIXES, is_url, read_listing
 
 __all__ = ["Found", "FoundVideo", "find_videos", "frame_files"]
 
-VIDEO_SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .qt .3gp .3g2 .f4v .mkv .webm .avi .divx .flv .wmv .asf .mpg .mpeg .mpe .m1v .m2v .vob "  # noqa: SIM905
-    ".ts .mts .m2ts .m2t .ogv .ogm .mxf .dv .rm .rmvb .nut .wtv .dav .gif .y4m .ivf .h264 .264 .h265 .265 "
-    ".hevc .mjpeg .mjpg".split()
-)
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 _FRAMES_PER_NEIGHBOUR = 20  # with fewer pictures than this for each video among them, they are thumbnails
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")

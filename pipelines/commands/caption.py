@@ -4,10 +4,9 @@ import argparse
 import json
 from collections.abc import Sequence
 
-from ...artifacts.errors import require
 from ...parsing.splits import SPLITS
 from ..console import counted, note, printable
-from .common import SOME_FAILED, new_parser, run
+from .common import SOME_FAILED, named_file, new_parser, run
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         action="extend",
         default=[],
+        type=named_file("resnet50=weights.safetensors"),
         metavar="NAME=FILE",
         help="a backbone's weights, where they cannot be downloaded",
     )
@@ -42,8 +42,6 @@ def _parser() -> argparse.ArgumentParser:
 def _caption(arguments: argparse.Namespace) -> int:
     from ..captioning import caption, coco_results
 
-    for pair in arguments.weights:
-        require(all(pair.partition("=")), f'--weights takes NAME=FILE, not "{pair}".')
     result = caption(
         arguments.run,
         arguments.videos,
@@ -51,7 +49,7 @@ def _caption(arguments: argparse.Namespace) -> int:
         split=arguments.split,
         beam=arguments.beam,
         explain=arguments.explain,
-        weights=dict(pair.split("=", 1) for pair in arguments.weights) or None,
+        weights=dict(arguments.weights) or None,
         config=arguments.config,
         device=arguments.device,
     )

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from vidcap.artifacts import InputError
-from vidcap.parsing.ids import match_ids
+from vidcap.parsing.ids import VIDEO_SUFFIXES, match_ids
 
 DECOMPOSED = unicodedata.normalize("NFD", "café")
 
@@ -48,3 +48,9 @@ def test_an_ambiguous_id_is_an_error(captions, videos, cause):
     with pytest.raises(InputError, match=cause):
         match_ids(captions, videos)
     assert match_ids([*captions, "b"], [*videos, "b"], strict=False) == {"b": "b"}
+
+
+@pytest.mark.parametrize("suffix", sorted(VIDEO_SUFFIXES))
+def test_a_caption_may_name_any_file_that_is_found_unless_its_extension_reads_as_a_number(suffix):
+    expected = {} if suffix in (".264", ".265") else {f"talk_12{suffix}": "talk_12"}
+    assert match_ids([f"talk_12{suffix}"], ["talk_12"]) == expected
