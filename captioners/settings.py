@@ -24,7 +24,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """The `[train]` section. These defaults are TDConvED's; `models.table` holds other models'."""
+    """The `[train]` section. `models.table` holds the defaults in which a model differs."""
 
     epochs: int = 30
     patience: int = 5  # stop after this many epochs without a better one; 0 never does

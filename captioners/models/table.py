@@ -37,6 +37,7 @@ def _find(name: str) -> type[Any]:
 
 
 _TDCONVED = ("tdconved.TdConvEd", "tdconved_settings.TdConvEdSettings")
+_TDCONVED_TRAINING = {"learning_rate": 5e-4, "patience": 3}
 _LSTM = "lstm_settings.LstmSettings"
 _TSA = ("tsa_ed.TsaEd", "tsa_settings.TsaSettings")
 _TSA_TRAINING = {
@@ -49,9 +50,9 @@ _TSA_TRAINING = {
 }
 
 MODELS = {
-    "tdconved": ModelSpec(*_TDCONVED),
-    "tdconved-1": ModelSpec(*_TDCONVED, {"convolve": False, "attend": False}),
-    "tdconved-2": ModelSpec(*_TDCONVED, {"attend": False}),
+    "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
+    "tdconved-1": ModelSpec(*_TDCONVED, {"convolve": False, "attend": False}, _TDCONVED_TRAINING),
+    "tdconved-2": ModelSpec(*_TDCONVED, {"attend": False}, _TDCONVED_TRAINING),
     "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
     "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
     "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),

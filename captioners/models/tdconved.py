@@ -18,6 +18,8 @@ from .dropout import Dropout
 from .linear import Linear
 from .tdconved_settings import FrameTrace, TdConvEdSettings
 
+_EMBEDDING_SCALE = 0.3  # at torch's 1, the random start outweighs what a small set can teach
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -56,6 +58,8 @@ class TdConvEd(PrefixCaptioner[Encoded, State]):
         )
         self.words = nn.Embedding(sizes.vocabulary, width)
         self.positions = nn.Embedding(sizes.longest_caption + 1, width)
+        for embedding in (self.words, self.positions):
+            nn.init.normal_(embedding.weight, std=_EMBEDDING_SCALE)
         self.video = Linear(width, width)  # W_i
         # The two halves of one map of [word, video], so that the video's is computed once a video.
         self.join_word, self.join_video = Linear(width, width), Linear(width, width, bias=False)
