@@ -1,6 +1,8 @@
 """How torch computes while a model trains."""
 
 import ctypes
+import functools
+import mmap
 import os
 import platform
 from collections.abc import Iterator
@@ -11,6 +13,9 @@ import torch.utils.deterministic
 
 from ..artifacts.errors import VidcapError
 
+_KEPT_BYTES = 2**30
+_LARGEST_BLOCK = 2**25  # that glibc can be told to take from its heap
+
 
 def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
     if device.type == "cuda":
@@ -20,12 +25,26 @@ def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
     return cpu_has_it and x86 and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+@functools.cache
 def keep_freed_memory() -> None:
     """Have glibc reuse each step's buffers. It would return them, and fault every page in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**30)
-        mallopt(mmap_threshold, 2**25)  # the most it allows
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(trim_threshold, _KEPT_BYTES)
+        libc.mallopt(mmap_threshold, _LARGEST_BLOCK)
+        if hasattr(mmap, "MADV_HUGEPAGE"):
+            _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """Grow the heap without touching it, and mark it. With small pages, each step waits on page tables."""
+    libc.malloc.restype, size, blocks = ctypes.c_void_p, _LARGEST_BLOCK // 2, []
+    while len(blocks) < _KEPT_BYTES // size - 1 and (start := libc.malloc(ctypes.c_size_t(size))):
+        blocks.append(start)
+    for start in blocks:
+        offset = start % mmap.PAGESIZE
+        libc.madvise(ctypes.c_void_p(start - offset), ctypes.c_size_t(size + offset), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))
 
 
 @contextmanager
