@@ -1,6 +1,6 @@
 """Whether batches that group a video's captions cost TDConvED any validation CIDEr-D.
 
-    python benchmarks/batching.py CACHE [--hold-out 100] [--epochs 5] [--rows N] [--groups 8 1]
+    python benchmarks/batching.py CACHE [--hold-out 100] [--epochs 6] [--rows N] [--groups 8 1]
 
 It trains each seed with each size of group, where 1 is plain batches of freely shuffled captions.
 `--hold-out` training videos join the validation split, which may be too small to tell. The test split
@@ -16,6 +16,7 @@ from statistics import fmean
 import torch
 
 from vidcap.captioners.epochs import Epoch, best_epoch
+from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
 from vidcap.captioners.numerics import keep_freed_memory, repeatable
 from vidcap.captioners.settings import SearchSettings, TrainSettings
@@ -44,7 +45,7 @@ def history_of(corpus: Corpus, settings: TrainSettings, device: str) -> list[Epo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cache", type=Path)
-    for name, default in (("hold-out", 100), ("epochs", 5), ("rows", None)):
+    for name, default in (("hold-out", 100), ("epochs", 6), ("rows", None)):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N")
     for name, values in (("seeds", [0, 1, 2]), ("groups", [TrainSettings.captions_per_video, 1])):
         parser.add_argument(f"--{name}", type=int, nargs="+", default=values, metavar="N")
@@ -52,12 +53,11 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_freed_memory()
     corpus = with_more_validation(open_corpus(arguments.cache, None), arguments.hold_out)
+    defaults = TrainSettings(**model_spec("tdconved").training, epochs=arguments.epochs, rows=arguments.rows)
     for group in arguments.groups:
         best = []
         for seed in arguments.seeds:
-            settings = TrainSettings(
-                epochs=arguments.epochs, seed=seed, rows=arguments.rows, captions_per_video=group
-            )
+            settings = dataclasses.replace(defaults, seed=seed, captions_per_video=group)
             history = history_of(corpus, settings, arguments.device)
             best.append(100 * (best_epoch(history).val_cider or 0.0))
             curve = ", ".join(f"{100 * (each.val_cider or 0):.1f} ({each.val_loss:.3f})" for each in history)
