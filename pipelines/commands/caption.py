@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Sequence
 
+from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
 from ..console import counted, note, printable
 from .common import SOME_FAILED, named_file, new_parser, run
@@ -30,7 +31,6 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         action="extend",
         default=[],
-        type=named_file("resnet50=weights.safetensors"),
         metavar="NAME=FILE",
         help="a backbone's weights, where they cannot be downloaded",
     )
@@ -42,6 +42,10 @@ def _parser() -> argparse.ArgumentParser:
 def _caption(arguments: argparse.Namespace) -> int:
     from ..captioning import caption, coco_results
 
+    try:
+        weights = dict(map(named_file("resnet50=weights.safetensors"), arguments.weights))
+    except argparse.ArgumentTypeError as error:
+        raise InputError(f"--weights: {error}.") from None
     result = caption(
         arguments.run,
         arguments.videos,
@@ -49,7 +53,7 @@ def _caption(arguments: argparse.Namespace) -> int:
         split=arguments.split,
         beam=arguments.beam,
         explain=arguments.explain,
-        weights=dict(arguments.weights) or None,
+        weights=weights or None,
         config=arguments.config,
         device=arguments.device,
     )

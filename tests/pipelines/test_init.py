@@ -100,7 +100,7 @@ def test_self_critical_training_raises_cider(tmp_path, model):
     """The likeliest caption says nothing of the video, and so earns no CIDEr."""
     splits = toy_splits(train=12)
     cache = toy_cache(tmp_path, splits, captions=False)
-    texts = {each: [truth(each)] * 2 + ["an animal is there"] * 3 for each in splits}
+    texts = {each: [truth(each)] * 2 + ["an animal is there"] * 6 for each in splits}
     add_captions(cache, [(each, text, splits[each]) for each in splits for text in texts[each]])
     config = small(train={"patience": 0, "learning_rate": 0.02})
     before = quick(cache, tmp_path / "before", model=model, features=BOTH, config=config, epochs=6)
@@ -125,7 +125,7 @@ def test_a_self_critical_run_continues_exactly_and_only_from_its_own_start(cache
         return run_epoch(trainer, advance)
 
     assert run(tmp_path / "whole").status == 0
-    assert read(tmp_path / "whole" / "run.json")["settings"]["train"]["learning_rate"] == 5e-5
+    assert read(tmp_path / "whole" / "run.json")["settings"]["train"]["learning_rate"] == 1e-4
     with monkeypatch.context() as patch:
         run_epoch = Trainer.run_epoch
         patch.setattr(Trainer, "run_epoch", stop_in_the_second)
