@@ -1,10 +1,10 @@
 """Whether batches that group a video's captions cost TDConvED any validation CIDEr-D.
 
-    python benchmarks/batching.py CACHE [--hold-out 100] [--epochs 6] [--rows N] [--groups 8 1]
+    python benchmarks/batching.py CACHE [--hold-out 100] [--epochs N] [--rows N] [--groups 8 1]
 
 It trains each seed with each size of group, where 1 is plain batches of freely shuffled captions.
-`--hold-out` training videos join the validation split, which may be too small to tell. The test split
-is never read.
+Each run stops as `vidcap-train` would stop it. `--hold-out` training videos join the validation split,
+which may be too small to tell. The test split is never read.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from statistics import fmean
 
 import torch
 
-from vidcap.captioners.epochs import Epoch, best_epoch
+from vidcap.captioners.epochs import Epoch, best_epoch, is_done
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
 from vidcap.captioners.numerics import keep_freed_memory, repeatable
@@ -39,13 +39,16 @@ def history_of(corpus: Corpus, settings: TrainSettings, device: str) -> list[Epo
     fitting = Fitting(corpus, "tdconved", TdConvEdSettings(), settings, SearchSettings(), device)
     with repeatable(torch.device(device)):
         _, trainer = fitting.start()
-        return [trainer.run_epoch() for _ in range(settings.epochs)]
+        history: list[Epoch] = []
+        while not is_done(history, settings):
+            history.append(trainer.run_epoch())
+        return history
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cache", type=Path)
-    for name, default in (("hold-out", 100), ("epochs", 6), ("rows", None)):
+    for name, default in (("hold-out", 100), ("epochs", TrainSettings.epochs), ("rows", None)):
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N")
     for name, values in (("seeds", [0, 1, 2]), ("groups", [TrainSettings.captions_per_video, 1])):
         parser.add_argument(f"--{name}", type=int, nargs="+", default=values, metavar="N")
