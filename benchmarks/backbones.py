@@ -25,21 +25,22 @@ from torch.utils.flop_counter import FlopCounterMode
 from vidcap.artifacts.hdf5 import write_record
 from vidcap.artifacts.stages import Source
 from vidcap.extractors.backbones.calibration import calibrate
-from vidcap.extractors.backbones.download import on_disk
-from vidcap.extractors.backbones.graph import MAIN, Conv, Dense, Graph, output_shape
+from vidcap.extractors.backbones.finding import find_weights
+from vidcap.extractors.backbones.int8.openvino_runtime import Int8Runner
+from vidcap.extractors.backbones.int8.quantising import Activity
 from vidcap.extractors.backbones.loading import build, load_backbone
-from vidcap.extractors.backbones.openvino_runtime import Int8Runner
-from vidcap.extractors.backbones.quantising import Activity
+from vidcap.extractors.backbones.runtime.graph import MAIN, Conv, Dense, Graph, output_shape
+from vidcap.extractors.backbones.runtime.torch_runtime import DTYPES, GraphRunner, channels_last
 from vidcap.extractors.backbones.settings import NetworkSettings
 from vidcap.extractors.backbones.spec import Preprocessing
 from vidcap.extractors.backbones.table import BACKBONES
-from vidcap.extractors.backbones.torch_runtime import DTYPES, GraphRunner, channels_last
-from vidcap.extractors.backbones.weights import Weights, find_weights
 from vidcap.extractors.devices import has_native_bfloat16
 from vidcap.extractors.features import FeatureStage
 from vidcap.extractors.video.decode import decode
 from vidcap.extractors.video.settings import DecodeSettings, Sampling
-from vidcap.pipelines.discovery import find_videos
+from vidcap.extractors.weights.download import on_disk
+from vidcap.extractors.weights.files import Weights
+from vidcap.pipelines.sources.discovery import find_videos
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support.networks import save_seeded

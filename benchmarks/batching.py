@@ -16,13 +16,13 @@ from statistics import fmean
 
 import torch
 
-from vidcap.captioners.epochs import Epoch, best_epoch, is_done
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
-from vidcap.captioners.numerics import keep_freed_memory, repeatable
+from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.settings import SearchSettings, TrainSettings
-from vidcap.pipelines.corpus import Corpus, open_corpus
-from vidcap.pipelines.fitting import Fitting
+from vidcap.captioners.training.epochs import Epoch, best_epoch, is_done
+from vidcap.captioners.training.numerics import keep_freed_memory, repeatable
+from vidcap.pipelines.dataset.corpus import Corpus, open_corpus
+from vidcap.pipelines.training.fitting import Fitting
 
 
 def with_more_validation(corpus: Corpus, hold_out: int) -> Corpus:

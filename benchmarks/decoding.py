@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from vidcap.extractors import read_frames
-from vidcap.pipelines.discovery import find_videos
+from vidcap.pipelines.sources.discovery import find_videos
 
 FRAMES = 25
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from vidcap.artifacts import open_features
 from vidcap.extractors.devices import has_native_bfloat16
-from vidcap.pipelines.discovery import find_videos
+from vidcap.pipelines.sources.discovery import find_videos
 
 RUNS = {
     "fp32": ["--precision", "fp32"],

@@ -20,8 +20,8 @@ from vidcap.captioners.metrics import score
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.search import search_videos
 from vidcap.pipelines import extract
-from vidcap.pipelines.corpus import open_corpus
-from vidcap.pipelines.runs import RunFolder
+from vidcap.pipelines.dataset.corpus import open_corpus
+from vidcap.pipelines.runs.folder import RunFolder
 
 BACKBONE = "resnet50"
 

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vidcap.captioners.examples import Examples
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.numerics import trains_faster_in_bfloat16
 from vidcap.captioners.settings import Sizes, TrainSettings
-from vidcap.captioners.texts import sentences_of
-from vidcap.captioners.trainer import Trainer
+from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.numerics import trains_faster_in_bfloat16
+from vidcap.captioners.training.texts import sentences_of
+from vidcap.captioners.training.trainer import Trainer
 from vidcap.extractors.devices import has_native_bfloat16
-from vidcap.parsing.captions import CaptionOptions, read_captions
+from vidcap.parsing.captions import read_captions
+from vidcap.parsing.formats.columns import CaptionOptions
 from vidcap.parsing.vocabulary import FIRST_WORD, Vocabulary
 
 ROWS, VOCABULARY = 25, 5000

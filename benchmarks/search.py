@@ -20,11 +20,11 @@ from msvd_shapes import ROWS, MsvdShapes, has_bfloat16
 
 from vidcap.captioners.batches import CaptionBatch, VideoBatch
 from vidcap.captioners.loader import VideoLoader
-from vidcap.captioners.models.tdconved import TdConvEd
-from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
-from vidcap.captioners.numerics import keep_freed_memory
+from vidcap.captioners.models.tdconved.model import TdConvEd
+from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.search import search_videos
 from vidcap.captioners.settings import SearchSettings
+from vidcap.captioners.training.numerics import keep_freed_memory
 from vidcap.parsing.vocabulary import END, PAD, START, UNKNOWN
 
 

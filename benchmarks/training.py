@@ -20,8 +20,8 @@ import torch
 from msvd_shapes import VOCABULARY, MsvdShapes, has_bfloat16
 
 from vidcap.artifacts import open_features
-from vidcap.captioners.numerics import keep_freed_memory, repeatable
-from vidcap.captioners.trainer import Trainer
+from vidcap.captioners.training.numerics import keep_freed_memory, repeatable
+from vidcap.captioners.training.trainer import Trainer
 from vidcap.pipelines.commands import cache as cache_command
 
 BASELINE = Path(__file__).parent / "baselines" / "plain_training.py"

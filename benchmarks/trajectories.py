@@ -32,9 +32,9 @@ from baselines import plain_tracker
 from vidcap.artifacts.hdf5 import write_record
 from vidcap.artifacts.records import Candidates, Clusters, Tracks
 from vidcap.artifacts.stages import Frame, Source
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import load_backbone
 from vidcap.extractors.backbones.settings import NetworkSettings
-from vidcap.extractors.backbones.weights import find_weights
 from vidcap.extractors.video.decode import decode
 from vidcap.extractors.video.settings import DecodeSettings
 from vidcap.trajectories import ClusterSettings, TrackSettings, cluster, track

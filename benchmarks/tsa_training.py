@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vidcap.captioners.examples import Examples
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.numerics import keep_freed_memory, repeatable, trains_faster_in_bfloat16
 from vidcap.captioners.settings import Sizes, TrainSettings
-from vidcap.captioners.trainer import Trainer
+from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.numerics import keep_freed_memory, repeatable, trains_faster_in_bfloat16
+from vidcap.captioners.training.trainer import Trainer
 from vidcap.extractors.devices import has_native_bfloat16
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

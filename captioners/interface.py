@@ -8,9 +8,9 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from torch import Tensor, nn
 
 from .batches import CaptionBatch, VideoBatch
+from .layers.standardizer import Standardizer
 from .prefixes import Prefixes
 from .settings import Sizes
-from .standardizer import Standardizer
 
 
 class SearchState(Protocol):

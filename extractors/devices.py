@@ -7,13 +7,9 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from ..artifacts.errors import require
-from .backbones.table import backbone_spec
-
-_WORKER_MEGABYTES = 700  # torch, the decoder and its frames
 
 # The driver is asked in a process of its own: once started, CUDA does not survive a fork.
 _COUNT_GPUS = """
@@ -37,11 +33,6 @@ def worker_devices(device: str, workers: int) -> list[str]:
     numbers = [int(number) for number in listed.split(",")] if listed else list(range(count))
     require(max(numbers) < count, f"--device {device} cannot be used: the last GPU is cuda:{count - 1}.")
     return [f"cuda:{numbers[worker % len(numbers)]}" for worker in range(workers)]
-
-
-def worker_memory_bytes(names: Iterable[str]) -> int:
-    """An estimate of the main memory of a worker that holds these backbones."""
-    return (_WORKER_MEGABYTES + sum(backbone_spec(name).memory_megabytes for name in set(names))) * 2**20
 
 
 def usable_gpus() -> tuple[int, str]:

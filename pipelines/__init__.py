@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .captioning import Captioned, caption
-    from .evaluation import Evaluation, evaluate
+    from .captioning.api import Captioned, caption
+    from .evaluation.api import Evaluation, evaluate
     from .experiments.comparing import Compared, train_recipe
     from .experiments.extracting import extract_recipe
     from .extraction.api import extract
     from .extraction.summary import Summary
-    from .training import Trained, train
+    from .training.api import Trained, train
 
 __all__ = [
     "Captioned",
@@ -27,16 +27,16 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Captioned": ".captioning",
+    "Captioned": ".captioning.api",
     "Compared": ".experiments.comparing",
-    "Evaluation": ".evaluation",
+    "Evaluation": ".evaluation.api",
     "Summary": ".extraction.summary",
-    "Trained": ".training",
-    "caption": ".captioning",
-    "evaluate": ".evaluation",
+    "Trained": ".training.api",
+    "caption": ".captioning.api",
+    "evaluate": ".evaluation.api",
     "extract": ".extraction.api",
     "extract_recipe": ".experiments.extracting",
-    "train": ".training",
+    "train": ".training.api",
     "train_recipe": ".experiments.comparing",
 }
 

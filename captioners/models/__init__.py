@@ -1,1 +1,1 @@
-"""The captioners, one file each."""
+"""The captioners, a folder for each family."""

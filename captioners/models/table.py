@@ -32,14 +32,14 @@ class ModelSpec:
 
 
 def _find(name: str) -> type[Any]:
-    module, attribute = name.split(".")
+    module, attribute = name.rsplit(".", 1)
     return getattr(import_module(f".{module}", __package__), attribute)
 
 
-_TDCONVED = ("tdconved.TdConvEd", "tdconved_settings.TdConvEdSettings")
+_TDCONVED = ("tdconved.model.TdConvEd", "tdconved.settings.TdConvEdSettings")
 _TDCONVED_TRAINING = {"learning_rate": 5e-4, "patience": 3}
-_LSTM = "lstm_settings.LstmSettings"
-_TSA = ("tsa_ed.TsaEd", "tsa_settings.TsaSettings")
+_LSTM = "lstm.settings.LstmSettings"
+_TSA = ("tsa_ed.model.TsaEd", "tsa_ed.settings.TsaSettings")
 _TSA_TRAINING = {
     "learning_rate": 1e-3,
     "batch_size": 30,
@@ -56,9 +56,9 @@ MODELS = {
     "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
     "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
     "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),
-    "mp-lstm": ModelSpec("mp_lstm.MpLstm", _LSTM),
-    "s2vt": ModelSpec("s2vt.S2vt", _LSTM),
-    "ta": ModelSpec("ta.Ta", _LSTM),
+    "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", _LSTM),
+    "s2vt": ModelSpec("lstm.s2vt.S2vt", _LSTM),
+    "ta": ModelSpec("lstm.ta.Ta", _LSTM),
 }
 
 

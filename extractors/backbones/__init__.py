@@ -1,1 +1,1 @@
-"""Pretrained networks: their table, their weights, and the fast ways to run them."""
+"""Pretrained networks: their table, and the fast ways to run them."""

@@ -14,16 +14,17 @@ from ...artifacts.files import digest
 from ...artifacts.stages import Frame, Source, Timeline
 from ..video.decode import decode as decode_video
 from ..video.settings import DecodeSettings
-from .activities import pack
-from .graph import Graph
+from ..weights.files import Weights
+from .finding import is_pinned
+from .int8.activities import pack
+from .int8.openvino_runtime import Int8Runner
+from .int8.quantising import Activity
 from .loading import build, choose_precision
-from .openvino_runtime import Int8Runner
 from .pixels import normalise, resize_and_crop
-from .quantising import Activity
+from .runtime.graph import Graph
+from .runtime.torch_runtime import GraphRunner
 from .spec import BackboneSpec, Preprocessing
 from .table import backbone_spec
-from .torch_runtime import GraphRunner
-from .weights import Weights, is_pinned
 
 _SAMPLES = {"frame": 16, "clip": 6}
 _GENERATED = 2

@@ -1,6 +1,6 @@
 """What `--list-features` shows. Needs no torch and no network."""
 
-from .download import on_disk
+from ..weights.download import on_disk
 from .spec import BackboneSpec
 from .table import BACKBONES, TIMM_PREFIX
 

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
 from ..devices import has_native_bfloat16, worker_devices
-from .notes import recall, remember
+from ..weights.files import Weights
+from ..weights.notes import recall, remember
+from .finding import is_pinned
 from .settings import NetworkSettings
 from .spec import BackboneSpec
 from .table import BACKBONE_VERSION, BACKBONES, backbone_spec
-from .weights import Weights, is_pinned
 
 if TYPE_CHECKING:
     from .backbone import Backbone, Runner
-    from .graph import Built
+    from .runtime.graph import Built
 
 
 def check_backbone(name: str, weights: Weights, settings: NetworkSettings, *, maps: bool = False) -> None:
@@ -98,10 +99,10 @@ def load_backbone(
 
 def build(spec: BackboneSpec, weights: Weights) -> "Built":
     """The network in float32 on the CPU, with every weight from the file."""
-    from .checkpoint import Checkpoint
+    from .families.checkpoint import Checkpoint
 
     _require_extra(spec.extra, spec.extra, spec.name)
-    family = importlib.import_module(f".{spec.family}", __package__)
+    family = importlib.import_module(f".families.{spec.family}", __package__)
     return family.build(spec, Checkpoint(spec, Path(weights.path)))
 
 
@@ -129,8 +130,8 @@ def _require_extra(extra: str | None, module: str | None, user: str) -> None:
 def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int, ...]) -> "Runner":
     import torch
 
-    from .graph import Graph
-    from .torch_runtime import GraphRunner, ModuleRunner
+    from .runtime.graph import Graph
+    from .runtime.torch_runtime import GraphRunner, ModuleRunner
 
     if device != "cpu":
         torch.cuda.set_device(device)  # or every worker would also hold memory on the first GPU
@@ -143,9 +144,9 @@ def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int,
 def _int8_runner(
     built: "Built", weights: Weights, calibration: bytes, shape: tuple[int, ...], threads: int
 ) -> "Runner":
-    from .activities import unpack
-    from .graph import Graph
-    from .openvino_runtime import Int8Runner
+    from .int8.activities import unpack
+    from .int8.openvino_runtime import Int8Runner
+    from .runtime.graph import Graph
 
     assert isinstance(built.network, Graph)
     activities = unpack(calibration, built.network, weights)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..weights.files import HubFile, WebFile
+
 Triple = tuple[float, float, float]
 
 
@@ -34,32 +36,11 @@ class Window:
 
 
 @dataclass(frozen=True)
-class HubFile:
-    """Weights in a repository of the Hugging Face Hub."""
-
-    repository: str
-    filenames: tuple[str, ...] = ("model.safetensors",)  # the first that exists is taken
-    sha256: str = ""  # its first digits, as many as are known
-
-    @property
-    def url(self) -> str:
-        return f"https://huggingface.co/{self.repository}"
-
-
-@dataclass(frozen=True)
-class WebFile:
-    """Weights at their publisher's own address."""
-
-    url: str
-    sha256: str = ""  # its first digits, as many as are known
-
-
-@dataclass(frozen=True)
 class BackboneSpec:
     """One line of the table. None stands for what only timm can say."""
 
     name: str
-    family: str  # the module beside this one whose `build(spec, checkpoint)` makes the network
+    family: str  # the module in families/ whose `build(spec, checkpoint)` makes the network
     architecture: str
     layer: str
     width: int | None
@@ -81,3 +62,10 @@ def to_pixels(values: tuple[float, ...]) -> Triple:
     """Put a mean or a deviation that is published for the 0-1 scale on the 0-255 one."""
     red, green, blue = (round(255 * value, 6) for value in values)
     return red, green, blue
+
+
+def advice(spec: BackboneSpec, source: HubFile | WebFile | None = None) -> str:
+    """The sentence that ends every error about weights."""
+    source = source or spec.source
+    url = source.url if source else f"https://huggingface.co/timm/{spec.architecture}"
+    return f"Get the file from {url} and give it with --weights {spec.name}=FILE."

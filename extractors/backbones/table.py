@@ -5,7 +5,8 @@ import re
 from dataclasses import replace
 
 from ...artifacts.errors import InputError, require
-from .spec import BackboneSpec, HubFile, Preprocessing, WebFile, Window, to_pixels
+from ..weights.files import HubFile, WebFile
+from .spec import BackboneSpec, Preprocessing, Window, to_pixels
 
 # Part of every artifact's key: raise it when the same weights and frames would give other features.
 BACKBONE_VERSION = 1

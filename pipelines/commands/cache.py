@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ...artifacts.cache import Cache
-from ..console import counted, printable, some
+from ...parsing.wording import counted
+from ..console import printable, some
 from .common import SOME_FAILED, new_parser, run
 
 
@@ -72,7 +73,7 @@ def _import(arguments: argparse.Namespace) -> int:
 
 def _export(arguments: argparse.Namespace) -> int:
     from ...artifacts.manifests import Manifest
-    from ..inputs import Inputs, choose_features
+    from ..dataset.inputs import Inputs, choose_features
     from ..upkeep.exporting import export_features
 
     cache = Cache.open(arguments.cache)

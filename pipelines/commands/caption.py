@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
-from ..console import counted, note, printable
+from ...parsing.wording import counted
+from ..console import note, printable
 from .common import SOME_FAILED, named_file, new_parser, run
 
 
@@ -40,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _caption(arguments: argparse.Namespace) -> int:
-    from ..captioning import caption, coco_results
+    from ..captioning.api import caption, coco_results
 
     try:
         weights = dict(map(named_file("resnet50=weights.safetensors"), arguments.weights))

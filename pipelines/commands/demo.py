@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _demo(arguments: argparse.Namespace) -> int:
-    from ..demo import run_demo
+    from ..demo.steps import run_demo
 
     demo = run_demo(arguments.out)
     print("\nCaptions of held-out clips:")

@@ -43,8 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _evaluate(arguments: argparse.Namespace) -> int:
     from ...parsing.wording import counted
-    from ..evaluation import evaluate
-    from ..score_tables import check_target, terminal_table, write_table
+    from ..evaluation.api import evaluate
+    from ..evaluation.score_tables import check_target, terminal_table, write_table
 
     split, _, file = (arguments.split or "").partition("=")
     split_files = [Path(file).expanduser()] if file else []

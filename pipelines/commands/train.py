@@ -94,8 +94,8 @@ def _train(arguments: argparse.Namespace) -> int:
     given = _given(arguments, "split", "workers", "scheduler")
     require(not given, f"{given} can only go with --recipe.")
     require(arguments.out is not None, "name the run folder with --out RUN, or give a --recipe.")
-    from ..score_tables import terminal_table
-    from ..training import train
+    from ..evaluation.score_tables import terminal_table
+    from ..training.api import train
 
     trained = train(
         arguments.cache,

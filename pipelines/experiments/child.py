@@ -8,7 +8,7 @@ import threading
 
 from ...artifacts.errors import VidcapError
 from ..console import note
-from ..training import train
+from ..training.api import train
 
 
 def _stop_at_end_of_input() -> None:

@@ -13,8 +13,8 @@ from ...captioners.settings import TrainSettings
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike, as_list
 from ..config import Config, ConfigSource
-from ..extraction.settings import JobSettings
-from ..tensorboard_log import check_tensorboard
+from ..training.tensorboard_log import check_tensorboard
+from ..workers.settings import JobSettings
 from . import formats
 from .plan import plan_rows
 from .recipe_file import RecipeFile, config_sections, merged, read_recipe

@@ -11,14 +11,15 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS
 from ...captioners.models.table import model_spec
 from ...extractors.backbones.table import backbone_spec
+from ...parsing.wording import counted
 from ..arguments import PathLike, as_list
 from ..config import Config, ConfigSource
-from ..console import counted, note, size
-from ..discovery import find_videos
+from ..console import note, size
 from ..extraction.api import extract
 from ..extraction.networks import DEFAULT_BACKBONE, WeightFiles
 from ..extraction.request import read_sampling
 from ..extraction.summary import Summary
+from ..sources.discovery import find_videos
 from .recipe_file import RecipeFile, config_sections, read_recipe
 
 _FILE_BYTES = 10_000  # HDF5's own, and the provenance

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from ..console import counted, printable
-from ..score_tables import delimited
+from ...parsing.wording import counted
+from ..console import printable
+from ..evaluation.score_tables import delimited
 from .bootstrap import COMPARED
 from .recipe_file import COLUMNS
 from .results import Line, Table

@@ -10,12 +10,12 @@ from typing import Any
 from ...artifacts.errors import InputError
 from ...artifacts.files import digest
 from ...captioners.models.table import model_spec
-from ...captioners.texts import sentences_of
+from ...captioners.training.texts import sentences_of
 from ...parsing.splits import SPLITS
 from ..config import Config
 from ..console import note
-from ..corpus import open_corpus
-from ..training_settings import read_settings
+from ..dataset.corpus import open_corpus
+from ..training.settings import read_settings
 from .recipe_file import RecipeFile, Row
 
 _NO_EFFECT = ("seed", "device", "memory_megabytes")  # on a row's name; each seed has its own folder in it

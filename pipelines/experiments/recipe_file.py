@@ -16,8 +16,8 @@ from ...parsing.splits import SPLITS
 from ...parsing.text import read_text
 from ..arguments import PathLike
 from ..config import Config, ConfigSource, load_config, parse_toml
-from ..score_tables import HEADINGS
-from ..training_settings import read_settings
+from ..evaluation.score_tables import HEADINGS
+from ..training.settings import read_settings
 from .names import SHIPPED
 
 Sections = dict[str, dict[str, Any]]

@@ -7,9 +7,9 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from ..console import counted
-from ..runs import RunFolder
-from ..score_tables import HEADINGS
+from ...parsing.wording import counted
+from ..evaluation.score_tables import HEADINGS
+from ..runs.folder import RunFolder
 from .bootstrap import COMPARED, RESAMPLES, Floats, VideoStatistics, intervals
 from .plan import PlannedRow
 from .recipe_file import RecipeFile

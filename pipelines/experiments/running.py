@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...artifacts.errors import ClusterError, VidcapError
-from ..console import counted, note
-from ..extraction.resources import usable_cores
-from ..runs import RunFolder
-from ..training import train
+from ...parsing.wording import counted
+from ..console import note
+from ..runs.folder import RunFolder
+from ..training.api import train
+from ..workers.resources import usable_cores
 from .plan import Run
 from .worker import LOG, Job, stop_job, train_in_child, training_version
 
@@ -118,7 +119,7 @@ def _on_this_machine(job: Job, workers: int) -> Iterator[_Submit]:
 
 @contextmanager
 def _on_cluster(job: Job, scheduler: "str | Client") -> Iterator[_Submit]:
-    from ..extraction.clusters import connected
+    from ..workers.clusters import connected
 
     with connected(scheduler) as cluster:
         if not cluster.nthreads():

@@ -15,8 +15,8 @@ from typing import Any
 from ...artifacts.cache import MARKER
 from ...artifacts.errors import VidcapError
 from ...extractors.devices import worker_devices
-from ..runs import RunFolder
-from ..source_version import source_version
+from ..runs.folder import RunFolder
+from ..workers.source_version import source_version
 
 LOG = "train.log"
 _lock = threading.Lock()
@@ -32,7 +32,7 @@ class Job:
 
 
 def training_version() -> str:
-    return source_version("captioners")
+    return source_version()
 
 
 def train_in_child(job: Job, arguments: dict[str, Any]) -> str | None:

@@ -12,19 +12,20 @@ from ...artifacts.cache import Cache
 from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import CacheError, require
 from ...artifacts.manifests import Manifest
-from ...parsing.captions import CaptionOptions, read_captions
+from ...parsing.captions import read_captions
+from ...parsing.formats.columns import CaptionOptions
 from ..arguments import PathLike, as_list
-from ..cached_captions import CaptionIntake
 from ..config import ConfigSource, load_config
 from ..console import note
-from ..discovery import find_videos
-from .inventory import Inventory
-from .keys import transitions_variant
+from ..dataset.cached_captions import CaptionIntake
+from ..sources.discovery import find_videos
+from ..sources.inventory import Inventory
+from ..sources.shards import Shard
+from ..stages.keys import transitions_variant
+from ..workers.runner import Runner
 from .networks import DEFAULT_BACKBONE, Networks, WeightFiles
 from .request import Request, default_tdd_backbone, read_request, read_sampling
-from .runner import Runner
 from .sentences import ParsePlan
-from .settings import Shard
 from .summary import Summary
 from .videos import VideoPlan
 

@@ -13,7 +13,7 @@ from ...extractors.backbones.loading import load_backbone
 from ...extractors.devices import worker_devices
 from ...parsing.dependencies import Parser, ParseSettings, load_parser
 from ...trajectories import TrackSettings, cluster, track
-from .calibrations import read_calibration
+from ..stages.calibrations import read_calibration
 from .tasks import Job
 
 if TYPE_CHECKING:

@@ -9,13 +9,14 @@ from typing import Any
 from ...artifacts.cache import Cache
 from ...artifacts.errors import InputError, require
 from ...artifacts.manifests import Video
+from ...extractors.backbones.finding import find_weights
 from ...extractors.backbones.loading import check_backbone
 from ...extractors.backbones.settings import NetworkSettings
-from ...extractors.backbones.weights import Weights, find_weights
+from ...extractors.weights.files import Weights
 from ..console import note
-from .calibrations import adopted_calibration
-from .keys import network_key
-from .runner import Runner
+from ..stages.calibrations import adopted_calibration
+from ..stages.keys import network_key
+from ..workers.runner import Runner
 from .tasks import CalibrationTask, Task, WarmUpTask
 
 WeightFiles = Mapping[str, str | os.PathLike[str]]

@@ -16,9 +16,9 @@ from ...extractors.video.settings import DecodeSettings, Sampling, check_decoder
 from ...parsing.dependencies import ParseSettings
 from ...trajectories.settings import ClusterSettings, TddSettings, TrackSettings
 from ..config import Config
-from . import keys
+from ..stages import keys
+from ..workers.settings import JobSettings
 from .networks import DEFAULT_BACKBONE, Networks
-from .settings import JobSettings
 from .tasks import Job
 
 

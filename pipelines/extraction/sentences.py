@@ -9,8 +9,8 @@ from ...artifacts.transitions import read_transitions
 from ...artifacts.variants import Variant
 from ...parsing.tokens import words
 from ..console import progress
-from .runner import Runner
-from .settings import Shard
+from ..sources.shards import Shard
+from ..workers.runner import Runner
 from .summary import Summary
 from .tasks import ParseTask, Task
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..console import counted, some
+from ...parsing.wording import counted
+from ..console import some
 
 
 @dataclass

@@ -7,11 +7,11 @@ from ...artifacts.stages import Source
 from ...artifacts.transitions import Sentence
 from ...artifacts.variants import Variant
 from ...extractors.backbones.settings import NetworkSettings
-from ...extractors.backbones.weights import Weights
 from ...extractors.video.settings import DecodeSettings
+from ...extractors.weights.files import Weights
 from ...parsing.dependencies import ParseSettings
 from ...trajectories.settings import TrackSettings
-from .settings import JobSettings
+from ..workers.settings import JobSettings
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from ...extractors.features import FeatureStage
 from ...extractors.video.decode import Decoded, decode
 from ...extractors.video.settings import DecodeSettings, Sampling
 from ...trajectories.settings import ClusterSettings, TddSettings, TrackSettings
-from .content import is_unchanged, stamp, unreadable
-from .keys import section
+from ..sources.content import is_unchanged, stamp, unreadable
+from ..stages.keys import section
 from .models import Models
 from .tasks import Job, VideoTask
 

@@ -9,8 +9,8 @@ from ...artifacts.files import digest
 from ...artifacts.manifests import Manifest, Outcome, Video, stored_outcome
 from ...artifacts.variants import Variant
 from ..console import progress
-from .inventory import Inventory
-from .runner import Runner
+from ..sources.inventory import Inventory
+from ..workers.runner import Runner
 from .summary import Summary
 from .tasks import Task, VideoTask
 

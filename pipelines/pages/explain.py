@@ -6,11 +6,10 @@ from xml.etree.ElementTree import Element
 
 from ...artifacts.errors import VideoError
 from ...captioners.loader import row_indices
-from ...captioners.models.tdconved_settings import FrameTrace
-from ...captioners.models.tsa_settings import TreeTrace
+from ...captioners.traces import FrameTrace, TreeTrace
 from ...extractors.video.settings import DecodeSettings
-from ..extraction.content import require_unchanged
-from ..inputs import VideoData
+from ..dataset.inputs import VideoData
+from ..sources.content import require_unchanged
 from .markup import save_page, section, tag
 from .regions import RegionPainter
 from .stills import Stills

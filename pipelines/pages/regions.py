@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...artifacts.records import Clusters, Tracks
-from ...captioners.models.tsa_merging import WHOLE_VIDEO
-from ...captioners.models.tsa_settings import Region
+from ...captioners.models.tsa_ed.merging import WHOLE_VIDEO
+from ...captioners.traces import Region
 from .markup import tag
 from .stills import Stills
 

@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element
 
 from ...artifacts.errors import VidcapError
 from ...artifacts.manifests import Video
-from ..console import counted
-from ..recipes import recipe_variants
-from ..runs import Description
-from ..score_tables import HEADINGS
+from ...parsing.wording import counted
+from ..dataset.input_spec import recipe_variants
+from ..evaluation.score_tables import HEADINGS
+from ..runs.folder import Description
 from .curves import curve
 from .markup import save_page, section, tag
 
@@ -100,7 +100,7 @@ def _frames(about: Description) -> Callable[[Clip], list[Element]]:
             return []
         if time.monotonic() > deadline:
             return [tag("p", "No frames: the videos take too long to decode.")]
-        from ..raw import decode_settings
+        from ..captioning.raw import decode_settings
         from .thumbnails import thumbnails
 
         try:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from ...captioners.models.tdconved_settings import FrameTrace
+from ...captioners.traces import FrameTrace
 from .markup import section, tag
 from .stills import Stills
 

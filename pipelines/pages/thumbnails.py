@@ -10,7 +10,7 @@ from ...artifacts.manifests import Video
 from ...artifacts.stages import Frame, Timeline
 from ...extractors.video.decode import decode
 from ...extractors.video.settings import DecodeSettings
-from ..extraction.content import require_unchanged
+from ..sources.content import require_unchanged
 
 _COUNT, _SIDE_PIXELS = 3, 240
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from ...captioners.models.tsa_merging import WHOLE_VIDEO
-from ...captioners.models.tsa_settings import Arc, Region, TreeTrace
+from ...captioners.models.tsa_ed.merging import WHOLE_VIDEO
+from ...captioners.traces import Arc, Region, TreeTrace
 from .markup import section, tag
 from .regions import RegionPainter
 from .stills import Stills

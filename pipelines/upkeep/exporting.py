@@ -11,7 +11,8 @@ from ...artifacts.errors import require
 from ...artifacts.features import Features
 from ...artifacts.files import atomic_file, digest, write_atomically
 from ...artifacts.hdf5 import new_hdf5
-from ..console import counted, note, progress, some
+from ...parsing.wording import counted
+from ..console import note, progress, some
 
 _MARK = "vidcap_features"  # says which variant an export holds
 _MOST_NAME_BYTES = 240

@@ -18,7 +18,8 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.records import FrameFeatures
 from ...artifacts.variants import Variant
 from ...parsing.ids import match_ids
-from ..console import counted, note, progress, some
+from ...parsing.wording import counted
+from ..console import note, progress, some
 from .array_files import read_arrays
 
 _PROBLEMS_SHOWN = 20

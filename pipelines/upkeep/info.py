@@ -8,8 +8,9 @@ from ...artifacts.cache import FORMAT, Cache
 from ...artifacts.captions import StoredCaptions
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import Variant
-from ..cached_captions import view
-from ..console import counted, size, some
+from ...parsing.wording import counted
+from ..console import size, some
+from ..dataset.cached_captions import view
 from ..extraction.summary import Summary, cause_lines, summary_lines
 
 _KINDS = {"imported": "imported features", "tdd": "TDD descriptors"}

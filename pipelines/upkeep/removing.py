@@ -12,7 +12,8 @@ from ...artifacts.files import TEMPORARY_SUFFIX, is_abandoned
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose
 from ...parsing.ids import match_ids, plain_id
-from ..console import counted, size, some
+from ...parsing.wording import counted
+from ..console import size, some
 
 
 class Removal:

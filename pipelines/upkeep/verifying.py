@@ -13,7 +13,7 @@ from ...artifacts.hdf5 import read_provenance
 from ...artifacts.manifests import Manifest, sound_lines
 from ...artifacts.variants import Variant
 from ..console import progress, some
-from ..extraction.calibrations import damaged_calibrations
+from ..stages.calibrations import damaged_calibrations
 
 
 @dataclass

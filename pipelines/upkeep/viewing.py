@@ -12,9 +12,9 @@ from ...artifacts.variants import choose
 from ...extractors.video.settings import DecodeSettings
 from ...parsing.ids import match_ids
 from ..console import some
-from ..extraction.content import require_unchanged
-from ..extraction.keys import section
-from ..showing import draw_video
+from ..sources.content import require_unchanged
+from ..stages.keys import section
+from .drawing import draw_video
 
 
 def show(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> None:

@@ -10,7 +10,7 @@ import pytest
 from support.jobs import vidcap_cache
 from vidcap.artifacts import open_features
 from vidcap.pipelines import extract
-from vidcap.pipelines.corpus import open_corpus
+from vidcap.pipelines.dataset.corpus import open_corpus
 
 STORED = Path(__file__).parent / "format_1"
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from vidcap.artifacts import InputError
 from vidcap.artifacts.records import Candidates
-from vidcap.captioners.examples import Examples
+from vidcap.captioners.layers.standardizer import Standardizer
 from vidcap.captioners.loader import VideoLoader, choose_rows, join_features
-from vidcap.captioners.standardizer import Standardizer
+from vidcap.captioners.training.examples import Examples
 from vidcap.parsing.vocabulary import Vocabulary
 
 

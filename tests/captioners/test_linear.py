@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from vidcap.captioners.models import linear
+from vidcap.captioners.layers import linear
 
 pytestmark = pytest.mark.skipif(
     not torch.backends.mkldnn.is_available() or not torch.backends.mkl.is_available(), reason="x86-64 only"

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from support.small_models import FEATURE_WIDTH, random_videos
 from vidcap.captioners.batches import CaptionBatch, VideoBatch
-from vidcap.captioners.models.lstm_settings import LstmSettings
+from vidcap.captioners.models.lstm.settings import LstmSettings
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings, Sizes

@@ -147,5 +147,6 @@ def test_keys_of_any_size_sort_stably(scale):
 
 
 def test_scoring_imports_nothing_heavy():
-    code = "import sys, vidcap.pipelines.evaluation; print({'torch', 'h5py', 'openpyxl'} & set(sys.modules))"
+    code = "import sys; from vidcap.pipelines import evaluate;"
+    code += "print({'torch', 'h5py', 'openpyxl'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from support.tsa_inputs import SIZES, SMALL, batch_of, random_videos, small_tsa
 from vidcap.captioners.models.table import MODELS
-from vidcap.captioners.rewards import CiderReward
-from vidcap.captioners.self_critical import SelfCritical, write
+from vidcap.captioners.training.rewards import CiderReward
+from vidcap.captioners.training.self_critical import SelfCritical, write
 from vidcap.parsing.vocabulary import END, FIRST_WORD, START, Vocabulary
 
 VOCABULARY = Vocabulary("abcdefghij")

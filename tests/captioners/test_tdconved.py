@@ -8,11 +8,11 @@ from torch.testing import assert_close
 from support import plain_tdconved as plain
 from support.small_models import VARIANTS, random_videos, small_model
 from vidcap.captioners.batches import CaptionBatch
-from vidcap.captioners.models.attention import TemporalAttention
-from vidcap.captioners.models.deformable import DeformableBlock, sample_at
-from vidcap.captioners.models.dropout import Dropout
+from vidcap.captioners.layers.attention import TemporalAttention
+from vidcap.captioners.layers.dropout import Dropout
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
+from vidcap.captioners.models.tdconved.deformable import DeformableBlock, sample_at
+from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.settings import Sizes
 from vidcap.parsing.vocabulary import FIRST_WORD, START
 

@@ -1,7 +1,7 @@
 import pytest
 
 from vidcap.artifacts import InputError
-from vidcap.captioners.texts import choose_vocabulary, sentences_of
+from vidcap.captioners.training.texts import choose_vocabulary, sentences_of
 
 
 def test_captions_without_words_are_left_out():

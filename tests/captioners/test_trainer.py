@@ -10,12 +10,12 @@ from torch.testing import assert_close
 from support import plain_tdconved as plain
 from support.small_models import FEATURE_WIDTH, small_model
 from vidcap.artifacts import VidcapError
-from vidcap.captioners.epochs import Epoch, best_epoch, is_done
-from vidcap.captioners.examples import Examples
 from vidcap.captioners.loader import VideoLoader
-from vidcap.captioners.numerics import at_most_threads, memory_errors, repeatable
 from vidcap.captioners.settings import TrainSettings
-from vidcap.captioners.trainer import DivergedError, Trainer
+from vidcap.captioners.training.epochs import Epoch, best_epoch, is_done
+from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.numerics import at_most_threads, memory_errors, repeatable
+from vidcap.captioners.training.trainer import DivergedError, Trainer
 from vidcap.parsing.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary("abcdefgh")

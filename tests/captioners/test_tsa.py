@@ -12,9 +12,9 @@ from support.plain_tsa import PlainSentence, lstm, plain_losses
 from support.tsa_inputs import SIZES, VARIANTS, batch_of, random_sentences, random_videos, small_tsa
 from vidcap.artifacts.errors import InputError
 from vidcap.captioners.batches import CaptionBatch
-from vidcap.captioners.models.tsa_attention import Embedded, Normalizer
-from vidcap.captioners.models.tsa_merging import Hypothesis, roi_pool
-from vidcap.captioners.models.tsa_settings import TsaSettings
+from vidcap.captioners.models.tsa_ed.attention import Embedded, Normalizer
+from vidcap.captioners.models.tsa_ed.merging import Hypothesis, roi_pool
+from vidcap.captioners.models.tsa_ed.settings import TsaSettings
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings
 from vidcap.parsing.transitions import LEFT, RIGHT, ROOT, SHIFT, oracle

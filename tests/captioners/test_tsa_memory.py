@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 
 from support.tsa_inputs import SIZES, random_candidates, random_sentences, small_tsa
-from vidcap.captioners.examples import Examples
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.search import search_videos
 from vidcap.captioners.settings import SearchSettings, TrainSettings
-from vidcap.captioners.trainer import Trainer
+from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.trainer import Trainer
 
 
 def peak_bytes(videos):

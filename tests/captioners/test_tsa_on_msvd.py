@@ -6,9 +6,9 @@ import torch
 
 from vidcap.captioners.loader import chunks
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.models.tsa_predictor import TransitionPredictor
-from vidcap.captioners.models.tsa_settings import TsaSettings
-from vidcap.captioners.texts import choose_vocabulary
+from vidcap.captioners.models.tsa_ed.predictor import TransitionPredictor
+from vidcap.captioners.models.tsa_ed.settings import TsaSettings
+from vidcap.captioners.training.texts import choose_vocabulary
 from vidcap.parsing.dependencies import ParseSettings, load_parser
 from vidcap.parsing.tokens import words
 from vidcap.parsing.transitions import ROOT, oracle, replay

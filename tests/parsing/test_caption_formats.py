@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 from vidcap.artifacts import InputError
-from vidcap.parsing.captions import CaptionOptions, read_captions
+from vidcap.parsing.captions import read_captions
+from vidcap.parsing.formats.columns import CaptionOptions
 
 CAPTIONS = {"007": ["A dog runs", "It jumps"], "1E5": ["A cat sits"]}
 PAIRS = [(id_, text) for id_, texts in CAPTIONS.items() for text in texts]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vidcap.artifacts import InputError
-from vidcap.parsing.captions import CaptionOptions, read_captions
+from vidcap.parsing.captions import read_captions
+from vidcap.parsing.formats.columns import CaptionOptions
 from vidcap.parsing.splits import assign_splits, split_of_file
 
 IDS = st.sets(st.text("ab019/é", min_size=1, max_size=5), max_size=40)

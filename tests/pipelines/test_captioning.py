@@ -9,7 +9,7 @@ from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
 from support.videos import write_numbered
 from vidcap.artifacts import InputError
 from vidcap.pipelines import caption, extract, train
-from vidcap.pipelines.captioning import page_name
+from vidcap.pipelines.captioning.api import page_name
 from vidcap.pipelines.commands.caption import main
 
 # Trained on the toy corpus by the first release. Never write it again: a new format gets a folder of its own.

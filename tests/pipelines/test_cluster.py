@@ -12,8 +12,9 @@ from distributed import Client
 from support.jobs import BIN, LOOPBACK, wait_until
 from vidcap.artifacts import InputError
 from vidcap.pipelines import extract
-from vidcap.pipelines.extraction import clusters, resources
-from vidcap.pipelines.extraction.settings import JobSettings, Shard
+from vidcap.pipelines.sources.shards import Shard
+from vidcap.pipelines.workers import clusters, resources
+from vidcap.pipelines.workers.settings import JobSettings
 
 
 def datasets(cache):
@@ -96,7 +97,7 @@ def test_an_unfit_worker_that_joins_later_gets_no_work(job, other_version):
     ],
 )
 def test_a_worker_that_does_not_see_the_files_is_named(job, hidden, complaint):
-    from vidcap.extractors.backbones.weights import find_weights
+    from vidcap.extractors.backbones.finding import find_weights
 
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
         pytest.skip("hiding a folder from one process needs mount namespaces")

@@ -6,9 +6,10 @@ import pytest
 from support.jobs import call, snapshot, vidcap_cache
 from vidcap.artifacts import InputError
 from vidcap.pipelines import extract
+from vidcap.pipelines.captioning.raw import Failure, describe
 from vidcap.pipelines.commands.extract import main
-from vidcap.pipelines.corpus import matching_inputs, open_corpus
-from vidcap.pipelines.raw import Failure, describe
+from vidcap.pipelines.dataset.corpus import open_corpus
+from vidcap.pipelines.dataset.inputs import matching_inputs
 
 
 def cache_of(folder, *ids, name="mine"):

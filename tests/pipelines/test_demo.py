@@ -7,8 +7,9 @@ from support.jobs import call, snapshot
 from support.pages import attended
 from vidcap.extractors import read_frames
 from vidcap.parsing.dependencies import ParseSettings
-from vidcap.pipelines import demo, scenes
 from vidcap.pipelines.commands.demo import main
+from vidcap.pipelines.demo import scenes
+from vidcap.pipelines.demo import steps as demo
 
 
 def test_things_are_drawn_where_the_scene_says(tmp_path):

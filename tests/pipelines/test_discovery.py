@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 
 from vidcap.artifacts.errors import InputError
-from vidcap.pipelines.discovery import find_videos
+from vidcap.pipelines.sources.discovery import find_videos
 
 
 def make(root, *names):

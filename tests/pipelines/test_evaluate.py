@@ -9,7 +9,7 @@ from vidcap.artifacts import InputError
 from vidcap.captioners.metrics import score
 from vidcap.parsing.captions import read_captions
 from vidcap.pipelines.commands.evaluate import main
-from vidcap.pipelines.evaluation import evaluate
+from vidcap.pipelines.evaluation.api import evaluate
 
 PREDICTIONS = {"a": "a dog runs", "b": "a cat eats"}
 REFERENCES = {"a": ["a dog runs home", "a pup"], "b": ["a cat sits"]}

@@ -11,10 +11,9 @@ from support.pages import attended, elements
 from support.videos import write_numbered
 from vidcap.artifacts.records import Clusters, FrameFeatures, Tracks
 from vidcap.artifacts.stages import Source
-from vidcap.captioners.models.tdconved_settings import FrameTrace
-from vidcap.captioners.models.tsa_settings import Arc, Region, TreeTrace
+from vidcap.captioners.traces import Arc, FrameTrace, Region, TreeTrace
 from vidcap.extractors.video.settings import DecodeSettings
-from vidcap.pipelines.inputs import VideoData
+from vidcap.pipelines.dataset.inputs import VideoData
 from vidcap.pipelines.pages.explain import write_page
 
 ID = "</title><script>document.title=1</script>\"'&amp;"

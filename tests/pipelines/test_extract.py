@@ -14,9 +14,9 @@ from support.jobs import call, snapshot, vidcap_cache
 from support.videos import ODD_VIDEOS, write_numbered
 from vidcap.artifacts import InputError, open_features
 from vidcap.pipelines import extract
+from vidcap.pipelines.captioning.raw import describe
 from vidcap.pipelines.commands.extract import main
-from vidcap.pipelines.corpus import open_corpus
-from vidcap.pipelines.raw import describe
+from vidcap.pipelines.dataset.corpus import open_corpus
 
 
 def write_captions(job, names, text="a bar moves"):

@@ -12,10 +12,10 @@ from support.tsa_inputs import SIZES
 from vidcap.artifacts import InputError
 from vidcap.captioners.models.table import MODELS
 from vidcap.captioners.settings import Sizes
-from vidcap.captioners.trainer import Trainer
+from vidcap.captioners.training.trainer import Trainer
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.commands.train import main
-from vidcap.pipelines.warm_start import WarmStart
+from vidcap.pipelines.training.warm_start import WarmStart
 
 BOTH = ["looks", "moves"]
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vidcap.artifacts.errors import InputError
-from vidcap.pipelines.discovery import find_videos
+from vidcap.pipelines.sources.discovery import find_videos
 
 HEADER = "video_id,path,start,end\n"
 TABLE = f"{HEADER}007,clips/a.mp4,0,2.5\nété,clips/café.mp4,61.125,75\nNA,clips/a.mp4,3,\n"
@@ -152,7 +152,7 @@ def test_two_tables_cannot_give_one_id_to_two_spans(folder):
 def test_names_do_not_depend_on_the_locale(folder):
     (folder / "accents.txt").write_text("clips/café.mp4\n", encoding="utf-8")
     code = (
-        "import sys; from vidcap.pipelines.discovery import find_videos;"
+        "import sys; from vidcap.pipelines.sources.discovery import find_videos;"
         "print(ascii([video.names[0] for video in find_videos(sys.argv[1:]).videos]))"
     )
     plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from vidcap.artifacts import InputError
 from vidcap.artifacts.manifests import Video
 from vidcap.artifacts.stages import Source
-from vidcap.pipelines.discovery import FoundVideo, find_videos
-from vidcap.pipelines.extraction.naming import assign_ids
+from vidcap.pipelines.sources.discovery import FoundVideo, find_videos
+from vidcap.pipelines.sources.naming import assign_ids
 
 
 def name(known, *paths):

@@ -14,8 +14,9 @@ from support.toy_corpus import add_captions, small, toy_cache, toy_splits
 from vidcap.artifacts import InputError
 from vidcap.captioners.metrics import score
 from vidcap.extractors import read_frames
-from vidcap.pipelines import tensorboard_log, train
+from vidcap.pipelines import train
 from vidcap.pipelines.pages.curves import curve
+from vidcap.pipelines.training import tensorboard_log
 
 MARKUP = '</li><script>document.title = "run"</script> & <img src=x>'
 SPLITS = {"a": "train", "b": "train", "c": "val", "d": "val", "<b>e": "test", "f": "test", "g": "test"}

@@ -13,8 +13,10 @@ import safetensors.torch
 from support.toy_corpus import add_captions, small, toy_cache, write_config
 from vidcap.artifacts import InputError, VidcapError
 from vidcap.captioners.interface import Loss
-from vidcap.captioners.models.tdconved import TdConvEd
-from vidcap.pipelines import caption, fitting, runs, train
+from vidcap.captioners.models.tdconved.model import TdConvEd
+from vidcap.pipelines import caption, train
+from vidcap.pipelines.runs import folder as runs
+from vidcap.pipelines.training import fitting
 
 CONFIG = small(model={"dropout": 0.2, "feature_dropout": 0.2}, train={"epochs": 4, "patience": 0})
 BATCHES = 3  # in an epoch
@@ -74,7 +76,8 @@ def test_a_killed_process_continues_exactly(cache, whole, tmp_path, capsys):
     run, config = tmp_path / "run", write_config(tmp_path / "small.toml", CONFIG)
     # It waits after its first epoch, so the kill never comes too late.
     script = (
-        "import sys; from vidcap.pipelines import fitting; from vidcap.pipelines.commands.train import main;"
+        "import sys; from vidcap.pipelines.training import fitting;"
+        "from vidcap.pipelines.commands.train import main;"
         "fitting.is_done = lambda history, _: history and input('waiting\\n'); main()"
     )
     command = [sys.executable, "-c", script, str(cache), "--out", str(run), "--config", str(config)]

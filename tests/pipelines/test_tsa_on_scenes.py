@@ -7,8 +7,8 @@ import pytest
 
 from support.pages import attended
 from vidcap.pipelines import caption, extract, train
-from vidcap.pipelines.corpus import open_corpus
-from vidcap.pipelines.scenes import COLOURS, GROUNDS, SHAPES, random_scene
+from vidcap.pipelines.dataset.corpus import open_corpus
+from vidcap.pipelines.demo.scenes import COLOURS, GROUNDS, SHAPES, random_scene
 
 pytestmark = pytest.mark.accept
 

@@ -1,4 +1,4 @@
-"""What commit 9fde4b9 made and offered. Never make its folder again: users have files and programs like it."""
+"""What commit 9fde4b9 made and offered. Never make its folder again: users have files like these."""
 
 import json
 import shutil

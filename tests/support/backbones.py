@@ -9,9 +9,9 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from vidcap.artifacts.errors import InputError
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import load_backbone
 from vidcap.extractors.backbones.settings import NetworkSettings
-from vidcap.extractors.backbones.weights import find_weights
 
 
 def saved(name, state, folder):

@@ -135,7 +135,7 @@ class Job:
         found = []
         for process in self.processes():
             with suppress(psutil.Error):
-                found += [process] * ("vidcap.pipelines.extraction.child" in process.cmdline())
+                found += [process] * ("vidcap.pipelines.workers.child" in process.cmdline())
         return found
 
     def close(self):

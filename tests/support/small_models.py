@@ -4,7 +4,7 @@ import torch
 
 from vidcap.captioners.batches import VideoBatch
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.models.tdconved_settings import TdConvEdSettings
+from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.settings import Sizes
 
 VARIANTS = ("tdconved", "tdconved-1", "tdconved-2")

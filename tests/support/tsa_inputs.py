@@ -6,7 +6,7 @@ import torch
 from vidcap.artifacts.records import Candidates
 from vidcap.captioners.batches import LazyCandidates, VideoBatch
 from vidcap.captioners.models.table import model_spec
-from vidcap.captioners.models.tsa_settings import TsaSettings
+from vidcap.captioners.models.tsa_ed.settings import TsaSettings
 from vidcap.captioners.settings import Sizes
 from vidcap.parsing.transitions import LEFT, RIGHT, SHIFT
 from vidcap.parsing.vocabulary import FIRST_WORD

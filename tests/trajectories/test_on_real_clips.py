@@ -12,9 +12,9 @@ from support.tracks import accuracy, in_own_cluster, plain_descriptors, plain_tr
 from support.videos import Collector
 from vidcap.artifacts.stages import Source
 from vidcap.extractors import read_frames
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import load_backbone
 from vidcap.extractors.backbones.settings import NetworkSettings
-from vidcap.extractors.backbones.weights import find_weights
 from vidcap.extractors.video.decode import decode
 from vidcap.extractors.video.settings import DecodeSettings
 from vidcap.trajectories import ClusterSettings, TrackSettings, cluster, track

@@ -10,7 +10,7 @@ from vidcap.artifacts import InputError, VideoError
 from vidcap.artifacts.records import Clusters, Tracks
 from vidcap.artifacts.stages import Source
 from vidcap.extractors.video.settings import DecodeSettings
-from vidcap.pipelines.showing import draw_video
+from vidcap.pipelines.upkeep.drawing import draw_video
 from vidcap.trajectories.drawing import Overlay, cluster_colour
 
 # Two tracks that go right: one at y = 10 in frames 0 to 15, and one at y = 30 in frames 8 to 23.

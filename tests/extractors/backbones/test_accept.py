@@ -14,7 +14,7 @@ from support.backbones import cosines, embed, error, load, published
 from support.networks import save_seeded
 from support.videos import plain_frames
 from vidcap.artifacts import open_features
-from vidcap.extractors.backbones.weights import find_weights
+from vidcap.extractors.backbones.finding import find_weights
 
 pytestmark = pytest.mark.accept
 

@@ -12,11 +12,11 @@ from torch.nn import functional
 from support.backbones import embed, error, load, normalised, pictures, saved
 from support.networks import reference
 from vidcap.artifacts.errors import InputError
-from vidcap.extractors.backbones import onednn
-from vidcap.extractors.backbones.graph import Conv
-from vidcap.extractors.backbones.torch_runtime import channels_last
-from vidcap.extractors.backbones.weights import find_weights
-from vidcap.extractors.backbones.winograd import WinogradConv
+from vidcap.extractors.backbones.finding import find_weights
+from vidcap.extractors.backbones.runtime import onednn
+from vidcap.extractors.backbones.runtime.graph import Conv
+from vidcap.extractors.backbones.runtime.torch_runtime import channels_last
+from vidcap.extractors.backbones.runtime.winograd import WinogradConv
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from vidcap.extractors.backbones.backbone import Backbone
 from vidcap.extractors.backbones.loading import check_backbone, choose_precision
 from vidcap.extractors.backbones.settings import NetworkSettings
 from vidcap.extractors.backbones.table import BACKBONES
-from vidcap.extractors.backbones.weights import Weights
 from vidcap.extractors.devices import has_native_bfloat16, lists_bfloat16, usable_gpus, worker_devices
+from vidcap.extractors.weights.files import Weights
 
 
 def pretend(monkeypatch, gpus, driver=13, built_for=13):

@@ -13,10 +13,10 @@ import pytest
 
 from vidcap.artifacts.errors import InputError
 from vidcap.artifacts.files import digest
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.listing import feature_lines
-from vidcap.extractors.backbones.spec import WebFile
 from vidcap.extractors.backbones.table import BACKBONES
-from vidcap.extractors.backbones.weights import find_weights
+from vidcap.extractors.weights.files import WebFile
 
 BODY = bytes(range(256)) * 40
 
@@ -116,8 +116,8 @@ def with_hub_at(url, tmp_path, *command, **more):
 
 def test_the_hub_gives_the_first_file_that_it_has_and_is_not_asked_again(server, dead_url, tmp_path):
     code = (
-        "import sys; from vidcap.extractors.backbones import listing, weights; listing.feature_lines();"
-        "print(weights.find_weights('clip-vit-b32').sha256, 'torch' in sys.modules)"
+        "import sys; from vidcap.extractors.backbones import listing, finding; listing.feature_lines();"
+        "print(finding.find_weights('clip-vit-b32').sha256, 'torch' in sys.modules)"
     )
     for url in (server.url, dead_url):
         done = with_hub_at(url, tmp_path, sys.executable, "-c", code)

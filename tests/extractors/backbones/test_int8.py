@@ -14,12 +14,13 @@ from support.videos import write_video
 from vidcap.artifacts.errors import InputError
 from vidcap.artifacts.files import digest
 from vidcap.artifacts.stages import Source
-from vidcap.extractors.backbones import calibration, quantising
-from vidcap.extractors.backbones.graph import Conv, Dense, Graph, MaxPool
-from vidcap.extractors.backbones.openvino_runtime import Int8Runner
+from vidcap.extractors.backbones import calibration
+from vidcap.extractors.backbones.int8 import quantising
+from vidcap.extractors.backbones.int8.openvino_runtime import Int8Runner
 from vidcap.extractors.backbones.pixels import normalise
+from vidcap.extractors.backbones.runtime.graph import Conv, Dense, Graph, MaxPool
+from vidcap.extractors.backbones.runtime.torch_runtime import GraphRunner
 from vidcap.extractors.backbones.table import BACKBONES
-from vidcap.extractors.backbones.torch_runtime import GraphRunner
 from vidcap.extractors.video.settings import DecodeSettings
 
 # Not importorskip: importing OpenVINO directly would send its telemetry.
@@ -94,7 +95,7 @@ def test_weights_fit_the_sums_of_a_processor_without_vnni():
 def test_openvino_is_imported_without_its_telemetry(tmp_path):
     """A stand-in for the telemetry package comes first on the path, so nothing is sent even if this fails."""
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('telemetry was imported')")
-    code = "from vidcap.extractors.backbones.openvino_runtime import import_openvino as i; i().Core()"
+    code = "from vidcap.extractors.backbones.int8.openvino_runtime import import_openvino as i; i().Core()"
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

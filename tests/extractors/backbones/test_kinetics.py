@@ -5,7 +5,7 @@ import torch
 
 from support.backbones import embed, error, load, normalised, pictures
 from support.networks import reference
-from vidcap.extractors.backbones.weights import find_weights
+from vidcap.extractors.backbones.finding import find_weights
 
 pytest.importorskip("pytorchvideo", reason="the pytorchvideo extra is not installed")
 

@@ -30,7 +30,7 @@ def test_features_match_timm_on_bright_dark_and_flat_frames(name):
 
 
 def test_the_timm_name_finds_the_same_weights_and_features():
-    from vidcap.extractors.backbones.weights import find_weights
+    from vidcap.extractors.backbones.finding import find_weights
 
     name, frames, weights = "timm:resnet18.a1_in1k", pictures(1), published("resnet18")
     assert find_weights(name) == weights

@@ -10,12 +10,12 @@ from PIL import Image
 
 from support.backbones import embed, error, load, pictures, saved
 from vidcap.artifacts.errors import InputError
+from vidcap.extractors.backbones.families.timm_models import _preprocessing, published_source
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import check_backbone
 from vidcap.extractors.backbones.pixels import normalise, resize_and_crop
 from vidcap.extractors.backbones.settings import NetworkSettings
 from vidcap.extractors.backbones.table import BACKBONES, backbone_spec
-from vidcap.extractors.backbones.timm_models import _preprocessing, published_source
-from vidcap.extractors.backbones.weights import find_weights
 
 
 def random_model(name, **options):

@@ -11,9 +11,9 @@ from torch.nn import functional
 from support.backbones import cosines, embed, error, load, normalised, pictures, saved
 from support.networks import seeded
 from vidcap.artifacts.errors import InputError
-from vidcap.extractors.backbones.download import download, on_disk
-from vidcap.extractors.backbones.spec import HubFile
-from vidcap.extractors.backbones.weights import find_weights
+from vidcap.extractors.backbones.finding import find_weights
+from vidcap.extractors.weights.download import download, on_disk
+from vidcap.extractors.weights.files import HubFile
 
 CLIP_MEAN, CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 

@@ -12,9 +12,9 @@ from support.networks import reference
 from vidcap.artifacts.errors import InputError
 from vidcap.artifacts.files import digest
 from vidcap.extractors.backbones import loading
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import check_backbone
 from vidcap.extractors.backbones.settings import NetworkSettings
-from vidcap.extractors.backbones.weights import find_weights
 
 
 @pytest.fixture(scope="module")

@@ -63,5 +63,5 @@ def _install(folder):
     video_work.decode, models.load_backbone = decode, load_backbone
 
 
-if "vidcap.pipelines.extraction.child" in sys.orig_argv:
+if "vidcap.pipelines.workers.child" in sys.orig_argv:
     _install(Path(os.environ["VIDCAP_TEST_FAULTS"]))

@@ -1,0 +1,1 @@
+"""The LSTM baselines: MP-LSTM, S2VT and TA."""

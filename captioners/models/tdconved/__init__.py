@@ -1,0 +1,1 @@
+"""TDConvED (Chen et al., AAAI 2019)."""

@@ -1,0 +1,1 @@
+"""TSA-ED (Wu et al., CVPR 2018)."""

@@ -1,0 +1,1 @@
+"""Training any captioner: batches, the optimiser, and self-critical training."""

@@ -1,0 +1,90 @@
+"""How torch computes while a model trains."""
+
+import ctypes
+import functools
+import mmap
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+import torch.utils.deterministic
+
+from ...artifacts.errors import VidcapError
+
+_KEPT_BYTES = 2**30
+_LARGEST_BLOCK = 2**25  # that glibc can be told to take from its heap
+
+
+def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    # On Arm, torch's fast bfloat16 products depend on how it was built, and the fallback is very slow.
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return cpu_has_it and x86 and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse each step's buffers. It would return them, and fault every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(trim_threshold, _KEPT_BYTES)
+        libc.mallopt(mmap_threshold, _LARGEST_BLOCK)
+        if hasattr(mmap, "MADV_HUGEPAGE"):
+            _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """Grow the heap without touching it, and mark it. With small pages, each step waits on page tables."""
+    libc.malloc.restype, size, blocks = ctypes.c_void_p, _LARGEST_BLOCK // 2, []
+    while len(blocks) < _KEPT_BYTES // size - 1 and (start := libc.malloc(ctypes.c_size_t(size))):
+        blocks.append(start)
+    for start in blocks:
+        offset = start % mmap.PAGESIZE
+        libc.madvise(ctypes.c_void_p(start - offset), ctypes.c_size_t(size + offset), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))
+
+
+@contextmanager
+def at_most_threads(cores: int) -> Iterator[None]:
+    """torch counts the host's cores, and crawls where a container or a scheduler allows it fewer."""
+    before = torch.get_num_threads()
+    if before <= cores:
+        yield
+        return
+    torch.set_num_threads(cores)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def memory_errors(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # The CPU's allocator raises a plain RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise VidcapError(f"out of memory. {advice}") from error
+        raise
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Sum in a fixed order, and leave the caller's random numbers and modes as they were."""
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    filled = torch.utils.deterministic.fill_uninitialized_memory  # pyright: ignore
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # pyright: ignore
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            yield
+    finally:
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        torch.utils.deterministic.fill_uninitialized_memory = filled  # pyright: ignore

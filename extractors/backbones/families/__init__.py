@@ -1,0 +1,1 @@
+"""A module for each family of networks, whose `build` makes one from a checkpoint."""

@@ -1,0 +1,1 @@
+"""Quantising a convolutional network, and running it in OpenVINO."""

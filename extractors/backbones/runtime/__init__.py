@@ -1,0 +1,1 @@
+"""Running a network in PyTorch, with fast paths for convolutions on the CPU."""

@@ -1,0 +1,1 @@
+"""Weights files: where they are published, fetching them, and their hashes."""

@@ -1,0 +1,56 @@
+"""Where weights are published, and a file of them on disk."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...artifacts.errors import InputError
+from .notes import recall, remember
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """Weights in a repository of the Hugging Face Hub."""
+
+    repository: str
+    filenames: tuple[str, ...] = ("model.safetensors",)  # the first that exists is taken
+    sha256: str = ""  # its first digits, as many as are known
+
+    @property
+    def url(self) -> str:
+        return f"https://huggingface.co/{self.repository}"
+
+
+@dataclass(frozen=True)
+class WebFile:
+    """Weights at their publisher's own address."""
+
+    url: str
+    sha256: str = ""  # its first digits, as many as are known
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A checkpoint on disk."""
+
+    path: str
+    sha256: str
+
+
+def file_sha256(path: Path) -> str:
+    """Hashing VGG's half gigabyte would take up most of a rerun, so it is kept until the file changes."""
+    try:
+        status = path.stat()
+        stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        key = f"sha256 {path.resolve()}"
+        match recall(key):
+            case {"stamp": known, "sha256": str(sha256)} if known == stamp:
+                return sha256
+        with path.open("rb") as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"cannot read the weights file {path}: {error.strerror}") from error
+    # A small file hashes at once, and could be rewritten within one tick of the file system's clock.
+    if status.st_size > 2**24:
+        remember(key, {"stamp": stamp, "sha256": sha256})
+    return sha256

@@ -1,0 +1,1 @@
+"""A cache as examples: features, captions and splits by video id."""

@@ -1,0 +1,1 @@
+"""`vidcap-demo`: generated videos, taken through the whole pipeline."""

@@ -1,0 +1,183 @@
+"""Scoring a file of predictions against files of references: the twin of `vidcap-eval`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...artifacts.errors import InputError, require
+from ...captioners.metrics import score
+from ...parsing.captions import CaptionSet, check_columns, read_for_scoring
+from ...parsing.formats.columns import PREDICTION_NAMES, REFERENCE_NAMES, CaptionOptions
+from ...parsing.ids import match_ids, without_extension
+from ...parsing.splits import split_named
+from ...parsing.wording import counted, quoted, some
+from ..console import note
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores under COCO's keys and on its scale. Videos go by the ids that the predictions give them."""
+
+    corpus: dict[str, float]
+    videos: dict[str, dict[str, float]]
+    signature: str
+    predictions: dict[str, str]  # those that were scored
+    without_references: list[str]
+    without_predictions: list[str]
+    notes: list[str]
+
+
+def evaluate(
+    predictions: File | Mapping[str, str],
+    references: File | Sequence[File] | Mapping[str, Sequence[str]],
+    *,
+    split: str | None = None,
+    split_file: File | None = None,
+    meteor: bool = True,
+    strict: bool = False,
+    id_column: str | None = None,
+    caption_column: str | None = None,
+    prediction_column: str | None = None,
+    split_column: str | None = None,
+) -> Evaluation:
+    """Score one caption a video with BLEU, METEOR, ROUGE-L and CIDEr-D, as the COCO toolkit does.
+
+    Each side is caption files in any layout, or a mapping by id. `split` keeps only that split's
+    references, which `split_file` may list. Videos on one side only are named, on standard error
+    and in the result; with `strict` they raise `InputError`, as does any unusable input.
+    """
+    require(split_file is None or split is not None, "a split's file needs the split's name")
+    options = CaptionOptions(id_column, caption_column, split_column, preferred=REFERENCE_NAMES)
+    ours_options = CaptionOptions(id_column, prediction_column or caption_column, preferred=PREDICTION_NAMES)
+    ours_used, used = set(), set()
+    ours = _side(predictions, ours_options, ours_used, splits=False)
+    lists = [(split, split_file)] if split and split_file else []
+    theirs = _side(references, replace(options, splits=lists), used, splits=split is not None)
+    if prediction_column and "caption_column" not in ours_used:
+        raise InputError(f"the predictions have no column {quoted(prediction_column)} (--prediction-column).")
+    check_columns(
+        options, used | ours_used - {"caption_column" if prediction_column else ""}, _paths(references)
+    )
+
+    notes = [text for text in ours.notes if "empty caption" not in text] + theirs.notes
+    predicted = _single_captions(ours, notes)
+    wanted = _references(theirs, split)
+    matches = _matches(predicted, ours, theirs)
+    scored = {video: matches[video] for video in wanted if video in matches}
+    without_predictions = [video for video in wanted if video not in matches]
+    matched = set(scored.values())
+    without_references = [id_ for id_ in predicted if id_ not in matched]
+    if not scored:
+        ids = f"The predictions have ids such as {some(predicted, 1)}, the references {some(wanted, 1)}."
+        short = any(next(iter(side)).removeprefix("vid").isdecimal() for side in (predicted, wanted))
+        cure = " For MSVD's vid1, vid2, …, add youtube_mapping.txt to the references." if short else ""
+        raise InputError(
+            f"no prediction has references{f' in the {split} split' if split else ''}. {ids}{cure}"
+        )
+    gaps = _gaps(scored, without_references, without_predictions, theirs.splits)
+    if gaps and strict:
+        raise InputError(" ".join(gaps))
+    for text in (notes := notes + gaps):
+        note(text)
+
+    kept = {id_: predicted[id_] for id_ in scored.values()}
+    scores = score(kept, {id_: wanted[video] for video, id_ in scored.items()}, meteor=meteor)
+    for text in scores.notes:
+        note(text)
+    signature = scores.signature + (f"|subset:{len(scored)}of{len(wanted)}" if without_predictions else "")
+    return Evaluation(
+        scores.corpus,
+        scores.videos,
+        signature,
+        kept,
+        without_references,
+        without_predictions,
+        notes + scores.notes,
+    )
+
+
+def _paths(side: File | Sequence[File] | Mapping[str, Sequence[str]]) -> list[Path]:
+    if isinstance(side, Mapping):
+        return []
+    return [Path(path) for path in ([side] if isinstance(side, str | os.PathLike) else side)]
+
+
+def _side(
+    side: File | Sequence[File] | Mapping[str, Sequence[str]],
+    options: CaptionOptions,
+    used: set[str],
+    splits: bool,
+) -> CaptionSet:
+    found = read_for_scoring(_paths(side), options, used, splits=splits)
+    if not isinstance(side, Mapping):
+        return found
+    for id_, value in side.items():
+        texts = list(value) if isinstance(value, list | tuple) else [value]
+        require(all(isinstance(text, str) for text in texts), f'the captions of "{id_}" must be text')
+        if texts:
+            found.captions[str(id_)] = list(map(str, texts))
+    return found
+
+
+def _single_captions(found: CaptionSet, notes: list[str]) -> dict[str, str]:
+    """An empty prediction is kept: leaving it out would raise the score."""
+    require(bool(found.captions or found.empty), "the predictions hold no caption")
+    if several := [id_ for id_, texts in found.captions.items() if len(set(texts)) > 1]:
+        cause = f"the predictions have several captions for {counted(len(several), 'video')}: {some(several)}"
+        raise InputError(f"{cause}. Keep one a video. Were predictions and references swapped?")
+    if repeated := [id_ for id_, texts in found.captions.items() if len(texts) > 1]:
+        notes.append(f"The same prediction is given more than once, and counts once, for {some(repeated)}.")
+    return dict.fromkeys(found.empty, "") | {id_: texts[0] for id_, texts in found.captions.items()}
+
+
+def _references(found: CaptionSet, split: str | None) -> dict[str, list[str]]:
+    require(bool(found.captions), "the references hold no caption")
+    if split is None:
+        return found.captions
+    name = split_named(split)
+    require(name is not None, f"--split {split}: the name must be train, val or test.")
+    kept = {id_: texts for id_, texts in found.captions.items() if found.splits.get(id_) == name}
+    require(bool(kept), f"no reference is in the {name} split. To list its videos, pass --split {name}=FILE.")
+    return kept
+
+
+def _matches(predicted: Mapping[str, str], ours: CaptionSet, theirs: CaptionSet) -> dict[str, str]:
+    """The prediction's id for each video of the references that has one."""
+    names = {
+        id_: theirs.aliases.get(id_) or theirs.aliases.get(without_extension(id_)) or id_
+        for id_ in predicted
+        if id_ not in theirs.captions
+    }
+    videos = match_ids([names.get(id_, id_) for id_ in predicted], theirs.captions)
+    formerly = {id_: alias for alias, id_ in ours.aliases.items() if alias in theirs.captions}
+    matches: dict[str, str] = {}
+    for id_ in predicted:
+        video = videos.get(names.get(id_, id_)) or formerly.get(id_)
+        if video is not None and matches.setdefault(video, id_) != id_:
+            raise InputError(f"the predictions {some([matches[video], id_])} are both for {quoted(video)}.")
+    return matches
+
+
+def _gaps(
+    scored: Mapping[str, str],
+    without_references: list[str],
+    without_predictions: list[str],
+    splits: dict[str, str],
+) -> list[str]:
+    gaps = []
+    if without_references:
+        count = counted(len(without_references), "prediction")
+        gaps.append(f"Not scored, for lack of references: {count} ({some(without_references)}).")
+    if without_predictions:
+        total = len(scored) + len(without_predictions)
+        count = f"{len(without_predictions):,} of the {total:,} videos with references"
+        gaps.append(f"Not scored, for lack of a prediction: {count} ({some(without_predictions)}).")
+        named = {splits.get(video) for video in scored}
+        if len(named) == 1 and (split := named.pop()) and split not in map(splits.get, without_predictions):
+            gaps.append(
+                f"The other {len(scored):,} are the whole {split} split: --split {split} asks for just it."
+            )
+    return gaps

@@ -1,0 +1,1 @@
+"""Finding, listing, naming and hashing videos."""

@@ -1,0 +1,1 @@
+"""From a cache to a run folder."""

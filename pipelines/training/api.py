@@ -1,0 +1,101 @@
+"""`train`: from a cache to a run folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...captioners.models.table import model_spec
+from ...extractors.devices import worker_devices
+from ..arguments import PathLike
+from ..config import ConfigSource, load_config
+from ..dataset.corpus import open_corpus
+from ..runs.folder import RunFolder
+from .settings import read_settings
+from .tensorboard_log import check_tensorboard
+from .warm_start import WarmStart
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Scores have COCO's keys and scale, and are empty for a split with no video."""
+
+    run: Path
+    model: str
+    epochs: int  # that were run
+    best_epoch: int  # whose weights were kept, from 1
+    val: dict[str, float]
+    test: dict[str, float]
+    predictions: dict[str, str]  # for the test videos, by id
+
+
+def train(
+    cache: PathLike,
+    *,
+    model: str | None = None,
+    out: PathLike,
+    features: str | Sequence[str] | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    config: ConfigSource = None,
+    tdd: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    init: PathLike | None = None,
+    self_critical: bool | None = None,
+    meteor: bool = True,
+    tensorboard: bool = False,
+    overwrite: bool = False,
+) -> Trained:
+    """Train a captioner on a cache, score its best epoch, and write the run folder `out`.
+
+    Several `features` are concatenated. `config` is a TOML file or a mapping, with the sections
+    model, train and search; the other arguments override it. An interrupted run continues where it
+    stopped, and a finished one is replaced only with `overwrite`. Raises `VidcapError`.
+
+    `init` is a run to start from, whose model, sizes and features become the defaults. Without it, the
+    default model is tdconved.
+    """
+    sections, start = load_config(config), None if init is None else WarmStart(init)
+    model = start.model(model) if start else "tdconved" if model is None else model
+    spec = model_spec(model)
+    overrides = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
+    model_settings, settings, search = read_settings(
+        spec,
+        sections,
+        initialised=start is not None,
+        inherited=start.inherited() if start else None,
+        self_critical=self_critical,
+        **overrides,
+    )
+    if tensorboard:
+        check_tensorboard()
+    (chosen_device,) = worker_devices(settings.device, 1)
+    folder = RunFolder(out)
+    folder.check_free(overwrite)
+    if start:
+        its_features, its_tdd = start.input_names(cache)
+        features, tdd = features or its_features, tdd or its_tdd
+    corpus = open_corpus(
+        cache, features, trajectories=spec.trajectories, transitions=spec.transitions, tdd=tdd
+    )
+    if start:
+        start.check_inputs(corpus.inputs)
+        start.check_splits(corpus.splits)
+
+    # Only now, so that a mistake above is reported without the seconds that torch takes to load.
+    from .fitting import Fitting
+
+    fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start)
+    with folder.claimed(overwrite):
+        metrics, predictions = fitting.run(
+            folder, overwrite=overwrite, meteor=meteor, tensorboard=tensorboard
+        )
+    return Trained(
+        folder.path,
+        model,
+        len(metrics["epochs"]),
+        metrics["best_epoch"],
+        metrics["val"],
+        metrics["test"],
+        predictions,
+    )

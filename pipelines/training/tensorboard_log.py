@@ -1,0 +1,43 @@
+"""A run's epochs as TensorBoard scalars."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...artifacts.errors import require
+from ...captioners.training.epochs import Epoch
+
+
+def check_tensorboard() -> None:
+    require(
+        find_spec("tensorboard") is not None,
+        'TensorBoard is not installed. Install it with: pip install "vidcap[tensorboard]"',
+    )
+
+
+@contextmanager
+def tensorboard_log(folder: Path, history: Sequence[Epoch]) -> Iterator[Callable[[Epoch], None]]:
+    """Starts again from `history`, so that a resumed or replaced run shows each epoch once."""
+    from torch.utils.tensorboard.writer import SummaryWriter
+
+    for earlier in folder.glob("events.out.tfevents.*.vidcap"):
+        earlier.unlink()
+    with SummaryWriter(str(folder.absolute()), filename_suffix=".vidcap") as writer:
+
+        def log(epoch: Epoch) -> None:
+            scalars = {
+                "train/loss": epoch.train_loss,
+                "train/captions_per_second": epoch.captions_per_second,
+                "val/loss": epoch.val_loss,
+                "val/CIDEr": epoch.val_cider,
+                **{f"figures/{name}": value for name, value in epoch.figures.items()},
+            }
+            for name, value in scalars.items():
+                if value is not None:
+                    writer.add_scalar(name, value, epoch.number)
+            writer.flush()
+
+        for epoch in history:
+            log(epoch)
+        yield log

@@ -1,0 +1,215 @@
+"""The Dask cluster of a job: one that we start on this machine, or someone else's that we join."""
+
+import gc
+import json
+import logging
+import re
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+import dask.config
+from distributed import Client, LocalCluster
+
+from ...artifacts.errors import ClusterError, InputError
+from ..console import note
+from ..extraction.tasks import Job
+from .preflight import examine, objection
+from .supervisor import end_job
+
+_CONNECT_SECONDS = 15
+_LOST_AFTER_SECONDS = 60
+_EXAMINE_SECONDS = 600  # hashing the weights over a slow network
+_GOODBYE_SECONDS = 1  # for each step, so that Ctrl-C is answered within three
+_LOCAL_CONFIG = {
+    "distributed.comm.require-encryption": False,  # a user's TLS settings are for their own clusters
+    "distributed.worker.profile.enabled": False,  # it would only watch threads that wait
+    "distributed.scheduler.worker-ttl": None,  # after Ctrl-Z or a suspend, the worker is still there
+}
+
+
+class Cluster(Protocol):
+    client: Client
+
+    def workers(self) -> dict[str, int]:
+        """The threads of each worker that may be given tasks now."""
+        ...
+
+
+class _Local:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._workers: Any = client.nthreads()
+
+    def workers(self) -> dict[str, int]:
+        return self._workers
+
+
+class _Joined:
+    """Examines each worker once. One that is unfit stops the job at the start, and later is left out."""
+
+    def __init__(self, client: Client, job: Job, videos: list[str]) -> None:
+        self.client, self._job, self._videos = client, job, videos
+        self._fit: dict[str, bool] = {}
+        self._slots: Counter[str] = Counter()  # by host
+        self._placeholder: Any = None
+
+    def workers(self) -> dict[str, int]:
+        present = self._present()
+        self._admit({address: threads for address, threads in present.items() if address not in self._fit})
+        fit = {address: threads for address, threads in present.items() if self._fit.get(address)}
+        if fit:
+            self._placeholder = None
+        elif self._placeholder is None:
+            note("The cluster has no worker for this job. Waiting for one to join.")
+            self._placeholder = self.client.submit(int, pure=False)  # an adaptive cluster grows on demand
+        return fit
+
+    def _present(self) -> dict[str, int]:
+        with suppress(OSError, TimeoutError):
+            if self.client.status == "running":
+                present: Any = self.client.nthreads(callback_timeout=_LOST_AFTER_SECONDS)
+                return present
+        raise ClusterError("the scheduler is gone. What is stored is kept, and the same command continues.")
+
+    def _admit(self, new: dict[str, int]) -> None:
+        working, objections = any(self._fit.values()), []
+        for address, report in self._examine(new).items():
+            problem = objection(self._job, report)
+            if problem and address not in self._present():
+                continue  # it left meanwhile
+            self._fit[address] = problem is None
+            if problem:
+                objections.append(f"worker {self._name(address)} cannot do this job: {problem}.")
+        if objections and not working:
+            raise InputError("\n".join(objections))
+        for line in objections:
+            note(f"warning: {line} It gets no work.")
+
+    def _examine(self, new: dict[str, int]) -> dict[str, object]:
+        if not new:
+            return {}
+        first_slots = {}
+        for address, threads in new.items():
+            host = address.rpartition(":")[0]
+            first_slots[address] = self._slots[host]
+            self._slots[host] += threads
+        options: dict[str, Any] = {"workers": list(new), "on_error": "return"}
+        try:
+            reports: Any = self.client.run(
+                examine, self._job, self._videos, first_slots, **options, callback_timeout=_EXAMINE_SECONDS
+            )
+        except (OSError, TimeoutError) as error:
+            self._present()
+            raise ClusterError(f"the workers {', '.join(new)} did not answer: {error!r}") from error
+        return reports
+
+    def _name(self, address: str) -> str:
+        about: Any = self.client.scheduler_info(n_workers=-1)
+        name = about["workers"].get(address, {}).get("name", address)
+        return address if name == address else f"{name} at {address}"
+
+
+@contextmanager
+def local_cluster(job: Job) -> Iterator[Cluster]:
+    """The work is done in child processes, so one worker of several threads is all that it takes."""
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        stack.enter_context(_quiet())
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=job.settings.workers,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address=None,  # pyright: ignore[reportArgumentType]
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address=None,
+            memory_limit=0,
+            silence_logs=False,
+        )
+        stack.callback(_leave, cluster.close)
+        client = Client(cluster, set_as_default=False)
+        stack.callback(_leave, client.close)
+        stack.callback(end_job, job.id)
+        yield _Local(client)
+
+
+@contextmanager
+def joined_cluster(scheduler: str | Client, job: Job, videos: list[str]) -> Iterator[Cluster]:
+    with connected(scheduler) as client:
+        try:
+            yield _Joined(client, job, videos)
+        finally:
+            _end_everywhere(client, job)
+
+
+@contextmanager
+def connected(scheduler: str | Client) -> Iterator[Client]:
+    """`scheduler` is an address, a scheduler file, or a client, which is left open."""
+    if not isinstance(scheduler, str):
+        yield scheduler
+        return
+    with _quiet():
+        client = _connect(scheduler)
+        try:
+            yield client
+        finally:
+            _leave(client.close)
+            gc.collect()  # a fetch that was given up on logs a traceback when it is collected
+
+
+def _connect(scheduler: str) -> Client:
+    is_address = re.fullmatch(r"\w+://.+|[^/]+:\d+", scheduler) and not Path(scheduler).is_file()
+    address = scheduler if is_address else _read_address(Path(scheduler))
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"cannot connect to the scheduler at {address}: {error}") from error
+
+
+def _read_address(file: Path) -> str:
+    """A job script may start us a moment before its scheduler has written the file."""
+    give_up = time.monotonic() + _CONNECT_SECONDS
+    while True:
+        try:
+            return str(json.loads(file.read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if time.monotonic() > give_up:
+                raise InputError(
+                    f"--scheduler {file} is neither an address such as tcp://HOST:8786 nor a scheduler file"
+                ) from error
+            time.sleep(0.2)
+
+
+def _end_everywhere(client: Client, job: Job) -> None:
+    with suppress(Exception):  # children that this misses end when they have been idle for a while
+        if client.status == "running":
+            client.run(end_job, job.id, on_error="ignore", callback_timeout=_GOODBYE_SECONDS)
+
+
+def _leave(close: Any) -> None:
+    with suppress(Exception):  # a failure to say goodbye must not hide why we are leaving
+        close(timeout=_GOODBYE_SECONDS)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs tracebacks for what we handle and report ourselves."""
+    loggers = [
+        logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado", "asyncio")
+    ]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL + 1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="distributed")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,68 @@
+"""How many workers this machine can hold."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ...extractors.backbones.table import backbone_spec
+from ...extractors.devices import worker_devices
+from .settings import JobSettings
+
+_MOST_THREADS = 4  # small batches gain little from more
+_MOST_WORKERS_A_GPU = 8  # each holds a CUDA context and the networks in its memory
+_WORKER_MEGABYTES = 700  # torch, the decoder and its frames
+_RESERVED_BYTES = 400 << 20  # for the client
+
+
+def fit(settings: JobSettings, backbones: Iterable[str], device: str, tasks: int) -> JobSettings:
+    """Fill in `workers` and `threads`. One-thread workers are the fastest use of the cores."""
+    if settings.workers is not None:
+        return replace(settings, workers=min(settings.workers, tasks), threads=settings.threads or 1)
+    cores = usable_cores()
+    most = [cores // (settings.threads or 1), tasks]
+    most.append((usable_memory_bytes() - _RESERVED_BYTES) // worker_memory_bytes(backbones))
+    if gpus := set(worker_devices(device, cores)) - {"cpu"}:
+        most.append(_MOST_WORKERS_A_GPU * len(gpus))
+    workers = max(1, min(most))
+    return replace(
+        settings, workers=workers, threads=settings.threads or min(_MOST_THREADS, cores // workers)
+    )
+
+
+def usable_cores() -> int:
+    """Within the affinity mask, a container's quota, and a SLURM allocation that binds no cores."""
+    from dask.system import cpu_count
+
+    allocated = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return max(1, min(cpu_count(), int(allocated)) if allocated.isdecimal() else cpu_count())
+
+
+def usable_memory_bytes() -> int:
+    import psutil
+
+    return min([psutil.virtual_memory().available, *cgroup_memory_limits(Path("/"))])
+
+
+def cgroup_memory_limits(root: Path) -> list[int]:
+    """Those of this process's control group and of all above it: SLURM sets the job's, not the step's."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return []
+    files = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # versions 2 and 1
+    limits = []
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        if controller in files:
+            mount, name = files[controller]
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                file = root / "sys/fs/cgroup" / mount / folder / name
+                if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdecimal():
+                    limits.append(int(text))
+    return limits
+
+
+def worker_memory_bytes(names: Iterable[str]) -> int:
+    """An estimate of the main memory of a worker that holds these backbones."""
+    return (_WORKER_MEGABYTES + sum(backbone_spec(name).memory_megabytes for name in set(names))) * 2**20

@@ -1,0 +1,51 @@
+"""Runs tasks on a cluster that is started, and Dask imported, only when there is a first one."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ...artifacts.manifests import Outcome
+from ...parsing.wording import counted
+from ..console import note
+from ..extraction.tasks import Job, Task
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from .clusters import Cluster
+
+
+class Runner(ExitStack):
+    """A context manager. `scheduler` is an address, a file, a client, or None for this machine."""
+
+    def __init__(self, job: Job, scheduler: "str | Client | None" = None) -> None:
+        super().__init__()
+        self.job, self._scheduler = job, scheduler
+        self._cluster: Cluster | None = None
+
+    def start(self, backbones: Iterable[str], videos: Iterable[str], tasks: int) -> None:
+        """Size the cluster for so many tasks, or check that its workers see those videos."""
+        if self._cluster:
+            return
+        from .clusters import joined_cluster, local_cluster
+        from .preflight import sample_paths
+        from .resources import fit
+
+        if self._scheduler is None:
+            self.job = replace(
+                self.job, settings=fit(self.job.settings, backbones, self.job.network.device, tasks)
+            )
+            note(f"Starting {counted(self.job.settings.workers or 1, 'worker')} on this machine.")
+            self._cluster = self.enter_context(local_cluster(self.job))
+        else:
+            self._cluster = self.enter_context(
+                joined_cluster(self._scheduler, self.job, sample_paths(videos))
+            )
+
+    def run(self, waiting: deque[Task]) -> Iterator[tuple[Task, Outcome]]:
+        from .dispatch import Dispatch
+
+        assert self._cluster is not None
+        return iter(Dispatch(self._cluster, self.job, waiting))

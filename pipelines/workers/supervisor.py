@@ -1,0 +1,183 @@
+"""What runs in a Dask worker's thread: it hands a task to a child process, and waits with a deadline."""
+
+import contextlib
+import itertools
+import math
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from multiprocessing import Pipe
+
+from ...artifacts.manifests import Outcome
+from ..extraction.tasks import Fatal, Job, Result, Task, VideoTask
+
+STARTED, BEAT = "started", "beat"
+_LOADING_SECONDS = 1800  # a cold network file system can take minutes to serve torch
+_THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+    *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+)
+# A nanny's trim threshold, or glibc's own, gives each layer's buffers back to the kernel after use.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# Each further arena reserves 64 MB of addresses, which count where a queue caps virtual memory.
+_ALLOCATOR["MALLOC_ARENA_MAX"] = "1"
+
+
+class _Child:
+    def __init__(self, job: Job, slot: int, first_slot: int) -> None:
+        self.job_id, self.slot, self.busy = job.id, slot, True
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._connection, theirs = Pipe()
+        threads = dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads or 1))
+        with theirs:
+            self.process = subprocess.Popen(
+                # -P keeps the user's own modules, in the working directory, from shadowing any library.
+                [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno()), str(os.getpid())],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, **threads, **_ALLOCATOR},
+                start_new_session=True,  # Ctrl-C is for the client, which then stops the children
+            )
+        self._greeting = [(job, first_slot + slot)]
+
+    def perform(self, job: Job, task: Task) -> Result:
+        limit = job.settings.timeout_seconds if isinstance(task, VideoTask) else None
+        deadline, patience, started = math.inf, _LOADING_SECONDS, False
+        try:
+            self._log.truncate(0)
+            for message in (*self._greeting, task):
+                self._connection.send(message)
+            self._greeting = []
+            while self._wait(min(deadline, time.monotonic() + patience)):
+                message = self._connection.recv()
+                if message == STARTED:
+                    started, deadline = True, time.monotonic() + (limit or math.inf)
+                    patience = job.settings.stall_seconds if isinstance(task, VideoTask) else patience
+                elif message != BEAT:
+                    return message
+        except (EOFError, OSError):
+            cause = self._last_words()
+            return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")
+        self.kill()
+        if not started:
+            return Fatal(f"cannot load the models: it took more than {patience:g} s")
+        if time.monotonic() >= deadline:
+            return Outcome("failed", f"it passed the time limit of {limit:g} s (--timeout)", "timeout")
+        cause = f"no frame came for {patience:g} s (stall_seconds under [job] in --config)"
+        return Outcome("failed", cause, "timeout")
+
+    def _wait(self, until: float) -> bool:
+        while not self._connection.poll(max(0, min(3600, until - time.monotonic()))):
+            if time.monotonic() >= until:
+                return False
+        return True
+
+    def _last_words(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        self.kill()
+        status = self.process.returncode or 0
+        how = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
+        hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
+        last_lines = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return ": ".join([f"the worker's process crashed with {how}{hint}", *last_lines])
+
+    def kill(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # a dead network mount can hold it for long
+            self.process.wait(1)
+
+    def close(self) -> None:
+        self.kill()
+        self._connection.close()
+        self._log.close()
+
+
+class _Children:
+    """This worker's children, of every job. There are never more of them than it has threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._all: list[_Child] = []
+        self._ended: deque[str] = deque(maxlen=1000)
+
+    def take(self, job: Job, first_slot: int) -> _Child | None:
+        """None once the job has ended."""
+        with self._lock:
+            if job.id in self._ended:
+                return None
+            for child in [child for child in self._all if not child.busy]:
+                if child.job_id == job.id and child.process.poll() is None:
+                    child.busy = True
+                    return child
+                self._drop(child)
+            taken = {child.slot for child in self._all}
+            self._all.append(_Child(job, next(n for n in itertools.count() if n not in taken), first_slot))
+            return self._all[-1]
+
+    def give_back(self, child: _Child, *, sound: bool) -> None:
+        with self._lock:
+            child.busy = False
+            if not sound or child.job_id in self._ended:
+                self._drop(child)
+
+    def end(self, job_id: str) -> None:
+        with self._lock:
+            self._ended.append(job_id)
+            theirs = [child for child in self._all if child.job_id == job_id]
+            for child in theirs:
+                child.process.kill()
+            for child in theirs:
+                if child.busy:  # its thread is still reading from it, and drops it
+                    child.kill()
+                else:
+                    self._drop(child)
+
+    def _drop(self, child: _Child) -> None:
+        self._all.remove(child)
+        child.close()
+
+
+_CHILDREN = _Children()
+_first_slots: dict[str, int] = {}
+
+
+def set_first_slot(job_id: str, slot: int) -> None:
+    """Number this worker's children after those of its machine's other workers, which share its GPUs."""
+    _first_slots[job_id] = slot
+
+
+def run_task(job: Job, task: Task) -> Result:
+    result: Result = Fatal("the job was stopped")
+    # A second try in a fresh process clears a video of what an earlier one, or a stray kill, did.
+    for _ in range(2):
+        try:
+            child = _CHILDREN.take(job, _first_slots.get(job.id, 0))
+        except OSError as error:
+            return Fatal(f"cannot start a worker's process: {error}")
+        if child is None:
+            break
+        sound = False
+        try:
+            result = child.perform(job, task)
+            sound = isinstance(result, Outcome) and result.failure not in ("crash", "timeout")
+            died = child.process.poll() is not None
+        finally:
+            _CHILDREN.give_back(child, sound=sound)
+        if not (died if isinstance(result, Fatal) else result.failure == "crash"):
+            break
+    return result
+
+
+def end_job(job_id: str) -> None:
+    """Kill the job's children, and start no more."""
+    _first_slots.pop(job_id, None)
+    _CHILDREN.end(job_id)
