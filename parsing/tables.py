@@ -17,14 +17,14 @@ _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)  # Excel's own fi
 _COMMENTS = re.compile(r"(?:#(?: .*|#.*)?\n|[ \t]*\n)*")
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, encoding: str | None = None) -> list[Row]:
     """The rows that hold anything, with stripped cells. Of a workbook, the first sheet that has some."""
     data = read_bytes(path)
     if is_workbook(data):
         rows = next(iter(workbook_rows(data, path).values()), [])
         width = max((len(cells) for _, cells in rows), default=0)
         return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
-    text, _ = decode(data, path)
+    text, _ = decode(data, path, encoding)
     return list(text_rows(text, find_delimiter(text) or ",", path))
 
 

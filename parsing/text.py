@@ -1,21 +1,17 @@
 """Users' text files, in whichever encoding their editor or spreadsheet chose."""
 
-import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from ..artifacts.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _NOT_TEXT = {
     b"\x1f\x8b": "it is compressed with gzip. Unpack it first",
     b"PK\x03\x04": "it is a zip archive or an office document",
@@ -25,9 +21,9 @@ _NOT_TEXT = {
     b"version https://git-lfs": "it is a Git LFS pointer. Fetch the real file with `git lfs pull`",
     **{bytes([0x80, n]): "it is a pickle, which could run code. Save it as JSON" for n in range(2, 6)},
 }
-# Western words have an accent here and there. Other alphabets fill whole words with such bytes.
-_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{4,}")
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+# Western words have an accent here and there. Other alphabets, and UTF-8's letters, give runs of such bytes.
+_NOT_WESTERN = rb"[\x80-\xff]{4,}", rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]"
+_ACCENTED = re.compile(r"(?<![A-Za-z])[A-Za-z]*+[^\0-\x7f][\w’]{0,11}")
 
 
 def error_at(path: Path, line: int | None, cause: str) -> InputError:
@@ -41,30 +37,31 @@ def read_bytes(path: Path) -> bytes:
         raise error_at(path, None, f"cannot be read ({error.strerror})") from None
 
 
-def read_text(path: Path) -> str:
-    """The text of a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with "\\n" for each line's end."""
-    return decode(read_bytes(path), path)[0]
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The text, with "\\n" for each line's end. A file not in Unicode is in `encoding`, or Windows-1252."""
+    return decode(read_bytes(path), path, encoding)[0]
 
 
-def decode(data: bytes, path: Path) -> tuple[str, str | None]:
+def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, str | None]:
     """The text, and a note for the user if its encoding had to be assumed."""
+    try:
+        b"\xff".decode("utf-8" if encoding is None else encoding, "replace")
+    except (LookupError, ValueError):
+        raise InputError(f'--encoding: "{encoding}" is not a text encoding, such as cp1251 or gbk.') from None
     for start, cause in _NOT_TEXT.items():
         if data.startswith(start):
             raise error_at(path, None, f"not a text file: {cause}.")
-    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    encoding, note = marked or _unmarked_encoding(data), None
+    used, note = _encoding_of(data, encoding), None
     try:
-        text = data.decode(encoding)
+        text = data.decode(used)
     except UnicodeDecodeError as error:
-        if marked or b"\0" in data or not _could_be_western(data):
-            raise _undecodable(data, path, error.start, encoding) from None
-        try:
-            text = data.decode("cp1252")
-        except UnicodeDecodeError as second:
-            raise _undecodable(data, path, second.start, encoding) from None
-        sample = text[max(error.start - 12, 0) : error.start + 12].split()
-        word = next((word for word in sample if not word.isascii()), " ")
-        note = f'{path}: not UTF-8, so read as Windows-1252, which gives "{word}".'
+        if b"\0" in data:
+            raise error_at(path, None, "not a text file, or damaged UTF-16: it holds NUL bytes.") from None
+        cause = f"byte 0x{data[error.start]:02X} is not {used}. Save the whole file as UTF-8 or, for captions"
+        line = data.count(b"\n", 0, error.start) + 1
+        raise error_at(path, line, f"{cause} and lists, name its encoding with --encoding.") from None
+    if used == "Windows-1252" and not encoding and (word := _ACCENTED.search(text)):
+        note = f'{path}: not UTF-8, so read as Windows-1252, which gives "{word[0]}".'
     if (nul := text.find("\0")) >= 0:
         raise error_at(path, text.count("\n", 0, nul) + 1, "not a text file: it holds a NUL byte.")
     if "\r" in text:  # Python's csv module, misused on Windows, ends lines with "\r\r\n"
@@ -82,22 +79,17 @@ def split_lines(text: str) -> Iterator[str]:
         start = end
 
 
-def _unmarked_encoding(data: bytes) -> str:
-    even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)
-    if abs(even - odd) > min(len(data), 2000) / 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8"
-
-
-def _could_be_western(data: bytes) -> bool:
-    """Nearly any bytes decode as Windows-1252, also damaged UTF-8 and the code pages of other alphabets."""
-    unlikely = sum(len(run) for pattern in (_OTHER_ALPHABET, _UTF8_LETTER) for run in pattern.findall(data))
-    return 4 * unlikely < len(data.translate(None, bytes(range(128))))
-
-
-def _undecodable(data: bytes, path: Path, offset: int, encoding: str) -> InputError:
-    if encoding == "utf-8" and b"\0" in data:
-        return error_at(path, None, "not a text file: it holds NUL bytes.")
-    line = data[:offset].decode(encoding, "replace").count("\n") + 1
-    cause = f"byte 0x{data[offset]:02X} is not {encoding.upper()}, and the file is not Windows-1252 either"
-    return error_at(path, line, f"{cause}. Save the whole file as UTF-8.")
+def _encoding_of(data: bytes, named: str | None) -> str:
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():
+            return "UTF-8"
+    # No threshold of mess tells odd but valid text from Windows-1251 or damaged UTF-8, so it is off.
+    for match in from_bytes(data, cp_isolation=_WIDE, threshold=math.inf, preemptive_behaviour=False):
+        top = str(match)[:1000]  # nearly any bytes decode as UTF-16, but hardly ever to Latin letters
+        if match.bom or ("\0" not in top and 4 * len(top.encode("latin-1", "ignore")) > len(top)):
+            return match.encoding
+    foreign = sum(len(run) for pattern in _NOT_WESTERN for run in re.findall(pattern, data))
+    western = 4 * foreign < len(data.translate(None, bytes(range(128))))
+    if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):  # damaged Unicode
+        return "UTF-8"
+    return named or ("Windows-1252" if western else "UTF-8")

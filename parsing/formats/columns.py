@@ -33,6 +33,7 @@ class CaptionOptions:
     split_column: str | None = None
     splits: Sequence[tuple[str, str | os.PathLike[str]]] = ()
     preferred: tuple[str, ...] = ()  # usual names of a caption column, to try before the others
+    encoding: str | None = None  # of the files that are not Unicode
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def open_documents(
             notes.append(f"{path}: of its {len(tables)} sheets, read {read}.")
         yield from chosen
         return
-    text, note = decode(data, path)
+    text, note = decode(data, path, options.encoding)
     del data
     notes.extend([note] if note else [])
     if not text or text.isspace():
