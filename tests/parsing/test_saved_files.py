@@ -129,6 +129,9 @@ def test_what_excel_writes_shared_strings_results_and_errors(path):
     parts["xl/_rels/workbook.xml.rels"] = parts["xl/_rels/workbook.xml.rels"].replace(
         "</Relationships>", link
     )
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    entry = f'<Override PartName="/xl/strings.xml" ContentType="{kind}"/></Types>'
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace("</Types>", entry)
     parts["xl/worksheets/sheet1.xml"] = (
         f'<worksheet {space}><dimension ref="A1"/><sheetData><row><c t="e"><f>-abc_5_15</f><v>#NAME?</v></c>'
         '<c t="s"><v>0</v></c><c r="D1" t="str"><f>B1</f><v>result</v></c></row></sheetData></worksheet>'
