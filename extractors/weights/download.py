@@ -1,11 +1,10 @@
 """Fetching a weights file from its publisher. A file appears under its name only when it is whole."""
 
-import hashlib
-import os
-import uuid
 from pathlib import Path
+from typing import Any
 
 from ...artifacts.errors import InputError
+from ...artifacts.files import atomic_path
 from .files import HubFile, WebFile
 from .notes import home
 
@@ -33,44 +32,31 @@ def _web_path(source: WebFile) -> Path:
 
 
 def _from_web(source: WebFile) -> Path:
-    import http.client
-    import urllib.error
-    import urllib.request
+    import pooch
+    import requests
 
     path = _web_path(source)
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
-    digest = hashlib.sha256()
+    fetch = pooch.HTTPDownloader(chunk_size=2**20, timeout=TIMEOUT_SECONDS, hooks={"response": _check_answer})
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        stream = partial.open("wb")
+        with atomic_path(path) as partial:
+            fetch(source.url, partial, None)
+            if not (found := pooch.file_hash(str(partial))).startswith(source.sha256):
+                raise InputError(f"the download's SHA-256 starts {found[:8]}, not {source.sha256[:8]}")
+    except requests.RequestException as error:  # which names its request only until the answer begins
+        cause = "no network connection to the server" if error.request else "the download broke off"
+        raise InputError(f"{cause} ({_first_line(error)})") from error
     except OSError as error:
         raise InputError(f"{path.parent} is not writable ({error.strerror}); set VIDCAP_HOME") from error
-    try:
-        with stream, urllib.request.urlopen(source.url, timeout=TIMEOUT_SECONDS) as response:
-            # A proxy's login page would otherwise be kept as the weights for ever.
-            if response.headers.get_content_type() == "text/html":
-                raise InputError("the server sent a web page instead")
-            while chunk := response.read(2**20):
-                digest.update(chunk)
-                stream.write(chunk)
-            if response.length:
-                raise InputError(f"the download broke off, {response.length} bytes short")
-            stream.flush()
-            os.fsync(stream.fileno())
-        if not digest.hexdigest().startswith(source.sha256):
-            raise InputError(
-                f"the download's SHA-256 starts {digest.hexdigest()[:8]}, not {source.sha256[:8]}"
-            )
-        partial.replace(path)
-    except urllib.error.HTTPError as error:
-        raise InputError(f"the server answered {error.code} {error.reason}") from error
-    except urllib.error.URLError as error:
-        raise InputError(f"no network connection to the server ({error.reason})") from error
-    except (OSError, http.client.HTTPException) as error:
-        raise InputError(f"the download broke off ({error})") from error
-    finally:
-        partial.unlink(missing_ok=True)
     return path
+
+
+def _check_answer(response: Any, **_: Any) -> None:
+    if not response.ok:
+        raise InputError(f"the server answered {response.status_code} {response.reason}")
+    # A proxy's login page would otherwise be kept as the weights for ever.
+    if not response.is_redirect and response.headers.get("Content-Type", "").lower().startswith("text/html"):
+        raise InputError("the server sent a web page instead")
 
 
 def _from_hub(source: HubFile) -> Path:

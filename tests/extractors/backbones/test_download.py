@@ -16,6 +16,7 @@ from vidcap.artifacts.files import digest
 from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.listing import feature_lines
 from vidcap.extractors.backbones.table import BACKBONES
+from vidcap.extractors.weights import download
 from vidcap.extractors.weights.files import WebFile
 
 BODY = bytes(range(256)) * 40
@@ -35,7 +36,16 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
+        if self.path.startswith("/moved/"):
+            self.send_response(302)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Location", self.path.removeprefix("/moved"))
+            self.end_headers()
+            return
         self.do_HEAD()
+        if self.server.fault == "stalled":
+            self.rfile.read(1)  # until the client hangs up
+            return
         self.wfile.write({"cut": BODY[:999], "altered": BODY[::-1]}.get(self.server.fault, BODY))
 
     def log_message(self, *arguments):
@@ -97,6 +107,28 @@ def test_a_bad_download_leaves_nothing_and_the_next_succeeds(fault, message, ser
     assert not list((tmp_path / "home" / "weights").iterdir())
     server.fault = None
     assert find_weights("c3d").sha256 == digest(BODY)
+
+
+def test_a_redirect_is_followed_and_nothing_is_printed(server, monkeypatch, capfd):
+    publish_c3d(monkeypatch, f"{server.url}/moved")
+    assert download.download(BACKBONES["c3d"].source).read_bytes() == BODY
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_stalled_download_times_out(server, monkeypatch):
+    publish_c3d(monkeypatch, server.url)
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
+    server.fault = "stalled"
+    with pytest.raises(InputError, match=r"broke off.*timed out"):
+        find_weights("c3d")
+
+
+def test_a_home_that_cannot_be_written_is_named(server, monkeypatch, tmp_path):
+    publish_c3d(monkeypatch, server.url)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("VIDCAP_HOME", str(tmp_path / "file"))
+    with pytest.raises(InputError, match=r"is not writable.*set VIDCAP_HOME"):
+        find_weights("c3d")
 
 
 def test_no_network_is_named(dead_url, monkeypatch):
