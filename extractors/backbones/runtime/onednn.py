@@ -1,22 +1,38 @@
 """oneDNN's fused convolution, reached through the operators that `torch.compile` emits."""
 
 import platform
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 _operators: Any = torch.ops.mkldnn
 
 
+@cache
 def available(dtype: torch.dtype) -> bool:
-    """The operators are private and made for x86, so we look before we use them."""
+    """The operators are private and made for x86, so we try them before we use them."""
     if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
         return False
-    names = ("_reorder_convolution_weight", "_convolution_pointwise", "_convolution_pointwise_")
-    if not all(hasattr(_operators, name) for name in names):
+    try:
+        known = dtype == torch.float32 or (dtype == torch.bfloat16 and _operators._is_mkldnn_bf16_supported())
+        return known and _agrees_with_plain_convolution(dtype)
+    except Exception:  # a release of torch can remove or change them in any way
         return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and _operators._is_mkldnn_bf16_supported())
+
+
+def _agrees_with_plain_convolution(dtype: torch.dtype) -> bool:
+    """On whole numbers so small that every precision is exact."""
+    clips = (torch.arange(108.0) % 5 - 2).view(2, 3, 3, 3, 2).movedim(-1, 1)  # which serve as weights too
+    bias = torch.tensor([1.0, -1.0])
+    plain = functional.conv3d(clips, clips, bias, stride=2, padding=1)
+    unfused = torch.mkldnn_convolution(clips, clips, bias, (1, 1, 1), (2, 2, 2), (1, 1, 1), 1)
+    clips = clips.to(dtype)
+    fused = FusedConv(clips, bias.to(dtype), clips.shape, relu=True, stride=2)
+    found = torch.stack([unfused, fused(clips), fused(clips, plain.to(dtype, copy=True))])
+    return found.equal(torch.stack([plain, plain.relu(), (2 * plain).relu()]))
 
 
 def take_over(layer: nn.Conv3d) -> None:

@@ -1,5 +1,8 @@
 """ResNet, VGG and C3D on seeded weights, against forward passes that share no code with them."""
 
+import copy
+import platform
+
 import cv2
 import numpy as np
 import pytest
@@ -14,8 +17,8 @@ from support.networks import reference
 from vidcap.artifacts.errors import InputError
 from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.runtime import onednn
-from vidcap.extractors.backbones.runtime.graph import Conv
-from vidcap.extractors.backbones.runtime.torch_runtime import channels_last
+from vidcap.extractors.backbones.runtime.graph import Conv, Graph
+from vidcap.extractors.backbones.runtime.torch_runtime import GraphRunner, ModuleRunner, channels_last
 from vidcap.extractors.backbones.runtime.winograd import WinogradConv
 
 
@@ -115,3 +118,56 @@ def test_winograd_equals_plain_convolution(batch, channels, frames, size, relu, 
     torch.testing.assert_close(
         convolve(inputs, residual), expected.relu() if relu else expected, atol=2e-3, rtol=0
     )
+
+
+class ChangedOperators:
+    def __init__(self, name, replacement):
+        self.name, self.replacement = name, replacement
+
+    def __getattr__(self, name):
+        return self.replacement if name == self.name else getattr(torch.ops.mkldnn, name)
+
+
+@pytest.mark.skipif(not onednn.available(torch.float32), reason="oneDNN is used on x86 only")
+@pytest.mark.parametrize(
+    "replacement",
+    [None, lambda: 1 / 0, lambda first, *rest: torch.zeros_like(first)],
+    ids=["gone", "other arguments", "other results"],
+)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_reorder_convolution_weight",
+        "_convolution_pointwise",
+        "_convolution_pointwise_",
+        "_is_mkldnn_bf16_supported",
+        "mkldnn_convolution",
+    ],
+)
+def test_a_changed_private_operator_gives_way_to_the_plain_path(name, replacement, monkeypatch, request):
+    torch.manual_seed(0)
+    layer, clip, cpu = nn.Conv3d(4, 4, 3, padding=1), torch.randn(1, 4, 3, 8, 8), torch.device("cpu")
+    weight, bias = layer.weight.detach(), layer.bias.detach()
+    graph = Graph([Conv(weight, bias, target="side"), Conv(weight, bias, add="side")], [])
+    precision, tolerance = ("bf16", 0.05) if "bf16" in name else ("fp32", 1e-5)
+
+    def run():
+        runners = (
+            GraphRunner(graph, precision, cpu, clip.shape),
+            ModuleRunner(copy.deepcopy(layer), "fp32", cpu),
+        )
+        return [runner.features(clip) for runner in runners]
+
+    fast = run()
+    monkeypatch.setattr(onednn, "_operators", ChangedOperators(name, replacement))
+    if name == "mkldnn_convolution":
+        monkeypatch.setattr(torch, name, replacement)
+    onednn.available.cache_clear()
+    request.addfinalizer(onednn.available.cache_clear)
+    torch.testing.assert_close(run(), fast, atol=tolerance, rtol=0)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="oneDNN is used on x86 only")
+def test_this_release_of_torch_gets_the_fast_path():
+    assert onednn.available(torch.float32)
+    assert onednn.available(torch.bfloat16) == torch.ops.mkldnn._is_mkldnn_bf16_supported()
