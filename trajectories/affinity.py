@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import largest, read_1x16, roots, total
-from .compiling import compiled, inlined
+from .blocks import compiled, largest, read_1x16, roots, total
+from .compiling import inlined
 from .patches import Floats
 from .settings import STEPS, ClusterSettings
 

@@ -2,6 +2,7 @@
 
 Images are float32 with a margin of `MARGIN` pixels on every side; coordinates leave the margin out.
 A field (rows, columns, 2) holds the motion, as x and y, of patches `SPACING` pixels apart.
+A number that meets a block is float32, or the plain blocks would turn float64.
 """
 
 import math
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import read_8x8, total
-from .compiling import compiled, inlined
+from .blocks import compiled, read_8x8, total
+from .compiling import inlined
 
 Floats = NDArray[np.float32]
 
@@ -38,9 +39,15 @@ def _patch(image: Floats, x: float, y: float) -> Any:
     """The patch centred on a point, interpolated bilinearly."""
     left, top = math.floor(x + _CORNER), math.floor(y + _CORNER)
     across, down = x + _CORNER - left, y + _CORNER - top
-    upper = read_8x8(image, top, left) * (1 - across) + read_8x8(image, top, left + 1) * across
-    lower = read_8x8(image, top + 1, left) * (1 - across) + read_8x8(image, top + 1, left + 1) * across
-    return upper * (1 - down) + lower * down
+    west, east, north, south = (
+        np.float32(1 - across),
+        np.float32(across),
+        np.float32(1 - down),
+        np.float32(down),
+    )
+    upper = read_8x8(image, top, left) * west + read_8x8(image, top, left + 1) * east
+    lower = read_8x8(image, top + 1, left) * west + read_8x8(image, top + 1, left + 1) * east
+    return upper * north + lower * south
 
 
 @inlined
@@ -52,8 +59,8 @@ def _variance(block: Any) -> float:
 
 @inlined
 def _gradients(image: Floats, x: float, y: float) -> tuple[Any, Any]:
-    dx = (_patch(image, x + 1, y) - _patch(image, x - 1, y)) * 0.5
-    dy = (_patch(image, x, y + 1) - _patch(image, x, y - 1)) * 0.5
+    dx = (_patch(image, x + 1, y) - _patch(image, x - 1, y)) * np.float32(0.5)
+    dy = (_patch(image, x, y + 1) - _patch(image, x, y - 1)) * np.float32(0.5)
     return dx, dy
 
 
@@ -124,7 +131,7 @@ def _squares(difference: Any) -> Any:
     """Each pixel's squared difference, less a change of lighting if the pixels all show the same one."""
     weighted = difference * read_8x8(_CORE_WEIGHTS, 0, 0)
     mean = total(weighted)
-    difference = difference - (mean if mean * mean > 0.7 * total(weighted * difference) else 0.0)
+    difference = difference - np.float32(mean if mean * mean > 0.7 * total(weighted * difference) else 0.0)
     return difference * difference
 
 
@@ -198,7 +205,7 @@ def follow_points(before: Floats, after: Floats, coarser: Floats, points: Floats
         has_moved = not math.isnan(guesses[4, 0])
         template = _patch(before, x, y)
         dx, dy = _gradients(before, x, y)
-        tolerance = (dx * dx + dy * dy) * _SLIP + _TOLERANCE
+        tolerance = (dx * dx + dy * dy) * np.float32(_SLIP) + np.float32(_TOLERANCE)
 
         u, v, least, error = 0.0, 0.0, math.inf, template
         for index in range(4 + has_moved):
@@ -215,7 +222,8 @@ def follow_points(before: Floats, after: Floats, coarser: Floats, points: Floats
 
         agreement = tolerance / (_squares(error) + tolerance)
         weights = read_8x8(_WEIGHTS, 0, 0) * agreement * agreement
-        du, dv = _refine(template, dx, dy, weights * (1 / total(weights)), error, after, x + u, y + v, 2.0)
+        weights = weights * np.float32(1 / total(weights))
+        du, dv = _refine(template, dx, dy, weights, error, after, x + u, y + v, 2.0)
         motion[point, 0], motion[point, 1] = u + du, v + dv
     return motion
 
