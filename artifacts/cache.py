@@ -13,7 +13,7 @@ from typing import Any
 from .errors import CacheError, InputError
 from .files import write_atomically
 from .hdf5 import write_record
-from .variants import Kind, Variant
+from .variants import Variant
 
 FORMAT = 1
 MARKER = "vidcap-cache.json"
@@ -111,7 +111,7 @@ class Cache:
             return None
         return variant if variant.key == key else None
 
-    def variants(self, *kinds: Kind) -> list[Variant]:
+    def variants(self, *kinds: str) -> list[Variant]:
         """The variants that hold an artifact, of any kind if none is named."""
         found = filter(None, map(self.read_variant, names_in(self.artifacts)))
         wanted = (variant for variant in found if not kinds or variant.kind in kinds)

@@ -1,5 +1,8 @@
 """The errors that vidcap raises on purpose. Their messages are written for the user."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class VidcapError(Exception):
     """The base of them all. The commands print it without a traceback."""
@@ -22,6 +25,12 @@ class ClusterError(VidcapError):
 
 
 def require(condition: bool, message: str) -> None:
-    """Raise `InputError` unless `condition` holds: for the checks in a settings dataclass."""
+    """Raise `InputError` unless `condition` holds."""
     if not condition:
         raise InputError(message)
+
+
+def did_you_mean(name: str, known: Iterable[str], quote: str = '"') -> str:
+    """A sentence to append to an error, with a leading space; empty if no known name is close."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {quote}{close[0]}{quote}?" if close else ""

@@ -57,8 +57,7 @@ class Outcome:
 def stored_outcome(cache: Cache, variant: Variant, content: str) -> Outcome:
     """What the decode that made an artifact found."""
     try:
-        decoded = variant.parent if variant.kind == "clusters" else variant
-        damage = read_provenance(cache.path(decoded, content))["damage"]
+        damage = read_provenance(cache.path(variant.lineage[0], content))["damage"]
     except CacheError as error:
         return Outcome("failed", str(error), "unreadable")
     return Outcome("damaged", damage) if damage else Outcome("ok")

@@ -47,3 +47,8 @@ class Candidates:
     boxes: NDArray[np.float32]  # (candidates, 6) as x0, y0, t0, x1, y1, t1, each from 0 to 1
     maps: NDArray[np.float16]  # (steps, rows, columns, channels), of the whole frame
     map_times: NDArray[np.float32]  # (steps,), rising, as frame / (frame count - 1) like t0 and t1
+
+
+def row_indices(length: int, rows: int) -> NDArray[np.int64]:
+    """`rows` of `length` rows, evenly spaced and with repeats if need be, as frames are sampled."""
+    return np.linspace(0, length - 1, rows).round().astype(np.int64)

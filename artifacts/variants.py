@@ -4,20 +4,20 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
-from .errors import InputError
+from .errors import InputError, require
 from .files import digest
+from .own_code import Choice, OwnClass
 
-Kind = Literal["features", "imported", "tracks", "clusters", "tdd", "transitions"]
-FEATURE_KINDS: tuple[Kind, ...] = ("features", "imported")
+FEATURE_KINDS: tuple[str, ...] = ("features", "imported")
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
     """`settings` holds all that affects the result, with the variant it derives from under "parent"."""
 
-    kind: Kind
+    kind: str  # a stage, "imported" or "transitions"
     name: str
     settings: dict[str, Any]
     hints: dict[str, Any] = field(default_factory=dict)  # such as where the weights were; not in the key
@@ -34,6 +34,16 @@ class Variant:
     def parent(self) -> "Variant":
         return Variant(**self.settings["parent"])
 
+    @property
+    def lineage(self) -> list["Variant"]:
+        """Those that it derives from, the furthest first, and then itself."""
+        return [*self.parent.lineage, self] if "parent" in self.settings else [self]
+
+    @property
+    def code(self) -> str | None:
+        """The SHA-256 of the user's file, if its backbone is a class of their own."""
+        return self.settings.get("network", {}).get("code")
+
     def identity(self) -> dict[str, Any]:
         """The arguments that make this variant again, without the hints."""
         return {"kind": self.kind, "name": self.name, "settings": self.settings}
@@ -45,10 +55,13 @@ class Variant:
         return hash(self.key)
 
 
-def choose(variants: Iterable[Variant], name: str, what: str) -> Variant:
-    """The one variant that `NAME` or `NAME@TAG` means. `what` names the kind in messages."""
+def choose(variants: Iterable[Variant], name: Choice, what: str) -> Variant:
+    """The one variant that `NAME`, `NAME@TAG` or a user's class means. `what` names the kind in messages."""
     variants = list(variants)
     matches = [variant for variant in variants if name in (variant.name, variant.label)]
+    if isinstance(name, OwnClass):
+        matches = [each for each in variants if (each.name, each.code) == (name.name, name.sha256)]
+        require(bool(matches), f"the cache has no {what} of {name} as that file is now. Extract them first.")
     if not matches:
         present = ", ".join(variant.label for variant in variants) or "none"
         raise InputError(f'the cache has no {what} named "{name}". It has: {present}.')

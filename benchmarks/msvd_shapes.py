@@ -13,12 +13,12 @@ from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.settings import Sizes, TrainSettings
 from vidcap.captioners.training.examples import Examples
 from vidcap.captioners.training.numerics import trains_faster_in_bfloat16
-from vidcap.captioners.training.texts import sentences_of
 from vidcap.captioners.training.trainer import Trainer
 from vidcap.extractors.devices import has_native_bfloat16
 from vidcap.parsing.captions import read_captions
 from vidcap.parsing.formats.columns import CaptionOptions
-from vidcap.parsing.vocabulary import FIRST_WORD, Vocabulary
+from vidcap.parsing.tokenizers import WordTokenizer
+from vidcap.parsing.tokens import with_words
 
 ROWS, VOCABULARY = 25, 5000
 
@@ -39,9 +39,9 @@ class _ShortEpochs(Examples):
 
 class MsvdShapes:
     def __init__(self, captions: Path, width: int) -> None:
-        sentences = sentences_of(read_captions([captions], CaptionOptions()).captions, 200)
-        commonest = Vocabulary.build(each for video in sentences.values() for each in video).words
-        self.examples = Examples.of(sentences, Vocabulary(commonest[: VOCABULARY - FIRST_WORD]))
+        texts = with_words(read_captions([captions], CaptionOptions()).captions)
+        commonest = WordTokenizer.fit([each for video in texts.values() for each in video], 1).words
+        self.examples = Examples.of(texts, WordTokenizer(commonest[: VOCABULARY - len(WordTokenizer([]))]))
         self.sizes = Sizes(width, VOCABULARY, max(map(len, self.examples.sentences)), ROWS)
 
     def features(self) -> dict[str, NDArray[np.float32]]:

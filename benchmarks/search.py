@@ -25,7 +25,9 @@ from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.search import search_videos
 from vidcap.captioners.settings import SearchSettings
 from vidcap.captioners.training.numerics import keep_freed_memory
-from vidcap.parsing.vocabulary import END, PAD, START, UNKNOWN
+from vidcap.parsing.tokenizers import WordTokenizer
+
+TOKENS = WordTokenizer.special
 
 
 @torch.no_grad()
@@ -34,17 +36,17 @@ def plain_search(model: TdConvEd, video: VideoBatch, settings: SearchSettings) -
     live: list[tuple[float, list[int]]] = [(0.0, [])]
     best: tuple[float, list[int]] = (-math.inf, [])
     for length in range(limit + 1):
-        prefixes = CaptionBatch.of([words for _, words in live])
+        prefixes = CaptionBatch.of([words for _, words in live], tokens=TOKENS)
         logits, _ = model.teacher_forced(encoded, prefixes, torch.zeros(len(live), dtype=torch.long))
         scores = logits[length :: length + 1].log_softmax(1) + torch.tensor([[score] for score, _ in live])
-        scores[:, [PAD, START, UNKNOWN] if length else [PAD, START, UNKNOWN, END]] = -math.inf
+        scores[:, [*TOKENS.barred] if length else [*TOKENS.barred, TOKENS.end]] = -math.inf
         if length == limit:
-            scores[:, END + 1 :] = -math.inf
+            scores[:, TOKENS.end + 1 :] = -math.inf
         top, places = scores.flatten().topk(settings.beam)
         longer = []
         for score, place in zip(top.tolist(), places.tolist(), strict=True):
             parent, word = divmod(place, scores.shape[1])
-            if word == END:
+            if word == TOKENS.end:
                 best = max(best, (score / (length + 1) ** penalty, live[parent][1]))
             else:
                 longer.append((score, [*live[parent][1], word]))

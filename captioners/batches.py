@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..artifacts.records import Candidates
-from ..parsing.vocabulary import END, PAD, START
+from ..parsing.tokenizers import SpecialTokens
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,23 @@ class VideoBatch:
 
 
 @dataclass(frozen=True)
-class CaptionBatch:
-    """Captions of n words each, which a model predicts in n + 1 steps: the words, then END."""
+class Loss:
+    """The trainer minimises `captions.sum() / steps in the batch + auxiliary`."""
 
-    sentences: Sequence[Sequence[int]]  # the n word ids of each
-    previous: Tensor  # (captions, most steps): START and the words, then PAD; on the model's device
-    targets: Tensor  # (captions, most steps): the words and END, then PAD
+    captions: Tensor  # (captions,), float32: minus the log-probability of each, its end included
+    auxiliary: Tensor | float = 0.0  # a scalar, such as the mean loss of a transition predictor
+    # Label smoothing needs the logits, (rows, vocabulary), and each step's row unless each has its own.
+    logits: Tensor | None = None
+    row_of_step: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class CaptionBatch:
+    """Captions of n tokens each, which a model predicts in n + 1 steps: the tokens, then the end."""
+
+    sentences: Sequence[Sequence[int]]  # the n ids of each
+    previous: Tensor  # (captions, most steps): the start and the ids, then padding; on the model's device
+    targets: Tensor  # (captions, most steps): the ids and the end, then padding
     transitions: Sequence[Sequence[int]] | None = None  # the oracle's 2n, for models that need them
 
     @classmethod
@@ -48,17 +59,19 @@ class CaptionBatch:
         sentences: Sequence[Sequence[int]],
         transitions: Sequence[Sequence[int]] | None = None,
         device: torch.device | str = "cpu",
+        *,
+        tokens: SpecialTokens,
     ) -> Self:
         longest = max(map(len, sentences))
-        previous = [[START, *each] + [PAD] * (longest - len(each)) for each in sentences]
-        targets = [[*each, END] + [PAD] * (longest - len(each)) for each in sentences]
-        return cls(
-            sentences,
-            torch.tensor(previous, device=device),
-            torch.tensor(targets, device=device),
-            transitions,
-        )
+        padded = [(each, [tokens.pad] * (longest - len(each))) for each in sentences]
+        previous = torch.tensor([[tokens.start, *each, *pad] for each, pad in padded], device=device)
+        targets = torch.tensor([[*each, tokens.end, *pad] for each, pad in padded], device=device)
+        return cls(sentences, previous, targets, transitions)
 
-    def tokens(self) -> list[tuple[int, ...]]:
-        """The targets without padding."""
-        return [(*each, END) for each in self.sentences]
+    def loss(self, logits: Tensor) -> Loss:
+        """The cross-entropy of logits, (captions, most steps, vocabulary), that follow `previous`."""
+        steps = [(caption, at) for caption, each in enumerate(self.sentences) for at in range(len(each) + 1)]
+        caption, step = self.targets.new_tensor(steps).T
+        logits = logits[caption, step].float()
+        nats = nn.functional.cross_entropy(logits, self.targets[caption, step], reduction="none")
+        return Loss(nats.new_zeros(len(self.sentences)).index_add(0, caption, nats), logits=logits)

@@ -1,13 +1,14 @@
 """What the trainer and the search know of a captioner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from torch import Tensor, nn
 
-from .batches import CaptionBatch, VideoBatch
+from ..parsing import tokenizers
+from .batches import CaptionBatch, Loss, VideoBatch
 from .layers.standardizer import Standardizer
 from .prefixes import Prefixes
 from .settings import Sizes
@@ -26,20 +27,27 @@ State = TypeVar("State", bound=SearchState)
 
 
 @dataclass(frozen=True)
-class Loss:
-    """The trainer minimises `captions.sum() / steps in the batch + auxiliary`."""
-
-    captions: Tensor  # (captions,), float32: minus the log-probability of each, END included
-    auxiliary: Tensor | float = 0.0  # a scalar, such as the mean loss of a transition predictor
+class _NoSettings:
+    pass
 
 
 class Captioner(nn.Module, ABC, Generic[Encoded, State]):
-    """A model is built as `Model(settings, sizes)`, and is all in its `state_dict`.
+    """The base of a captioner, which is built as `Model(settings, sizes)`.
+
+    Its trainable weights and its buffers are saved in the run. Frozen weights, whose `requires_grad` is
+    false, are not: the constructor must make the same ones each time, and a hash checks that it does.
 
     In training, `encode`, `loss`, `start` and `step` may run under bfloat16 autocast, and self-critical
     training takes gradients through the last two.
     Randomness comes from torch's global generator, which the trainer seeds for each epoch.
     """
+
+    # What a user's own class says of itself. For vidcap's models, `models.table` says it without torch.
+    Settings: ClassVar[type[Any]] = _NoSettings  # a dataclass: the [model] section
+    Tokenizer: ClassVar[type[tokenizers.Tokenizer]] = tokenizers.WordTokenizer
+    train_defaults: ClassVar[Mapping[str, Any]] = {}  # over those of the [train] section
+    needs_trajectories: ClassVar[bool] = False  # for `VideoBatch.candidates`
+    needs_transitions: ClassVar[bool] = False  # for `CaptionBatch.transitions`, which count words
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -61,14 +69,14 @@ class Captioner(nn.Module, ABC, Generic[Encoded, State]):
 
     @abstractmethod
     def step(self, state: State, words: Tensor) -> tuple[Tensor, State]:
-        """Give each hypothesis its last word, (hypotheses,): START at first, and never END.
+        """Give each hypothesis its last token, (hypotheses,): `sizes.tokens.start` at first.
 
-        Returns the next word's logits, (hypotheses, vocabulary), and the new state.
+        Returns the next token's logits, (hypotheses, vocabulary), and the new state.
         """
 
-    @abstractmethod
     def trace(self, video: VideoBatch, words: Sequence[int]) -> object:
-        """A record of how the model reads one video for a finished caption (no END), for a page."""
+        """How the model reads one video for a finished caption, for its page: one of `traces`, or None."""
+        return None
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         """The optimiser's groups, for a model whose parts learn at different rates."""
@@ -91,5 +99,10 @@ class PrefixCaptioner(Captioner[Encoded, State]):
         """Of the word after each prefix, (prefixes, vocabulary)."""
 
     def loss(self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor) -> Loss:
-        prefixes = Prefixes.of(captions.tokens(), video_index)
-        return Loss(-prefixes.log_probabilities(self.logits(encoded, prefixes)))
+        prefixes = self.prefixes(captions, video_index)
+        logits = self.logits(encoded, prefixes)
+        return Loss(-prefixes.log_probabilities(logits), logits=logits, row_of_step=prefixes.of_step)
+
+    def prefixes(self, captions: CaptionBatch, video_index: Tensor) -> Prefixes:
+        tokens = self.sizes.tokens
+        return Prefixes.of([(*each, tokens.end) for each in captions.sentences], video_index, tokens.start)

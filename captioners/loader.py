@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..artifacts.errors import InputError
-from ..artifacts.records import Candidates
+from ..artifacts.records import Candidates, row_indices
 from .batches import LazyCandidates, VideoBatch
 
 Item = TypeVar("Item")
@@ -29,11 +29,6 @@ def choose_rows(lengths: Iterable[int]) -> int:
         if len(seen) > 1:
             return _USUAL_ROWS
     return max(1, min(*seen, _MOST_ROWS))
-
-
-def row_indices(length: int, rows: int) -> NDArray[np.int64]:
-    """`rows` of `length` rows, evenly spaced and with repeats if need be, as frames are sampled."""
-    return np.linspace(0, length - 1, rows).round().astype(np.int64)
 
 
 def join_features(video_id: str, features: Sequence[NDArray[np.float32]], rows: int) -> NDArray[np.float32]:

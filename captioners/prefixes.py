@@ -11,15 +11,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..parsing.vocabulary import START
-
 
 @dataclass(frozen=True)
 class Prefixes:
     """Ordered by length. Each step of a caption reads one prefix."""
 
     video: Tensor  # (prefixes,)
-    word: Tensor  # (prefixes,): the last one, or START
+    word: Tensor  # (prefixes,): the last one, or the start token
     length: Tensor  # (prefixes,), in words
     parent: Tensor  # (prefixes,): the prefix that is a word shorter, or -1
     counts: list[int]  # of the prefixes of each length
@@ -29,8 +27,8 @@ class Prefixes:
     captions: Tensor  # (steps,): whose step it is
 
     @classmethod
-    def of(cls, targets: Sequence[Sequence[int]], video_index: Tensor) -> Self:
-        """`targets` are the tokens that each caption predicts: its words, and END unless it was cut off."""
+    def of(cls, targets: Sequence[Sequence[int]], video_index: Tensor, start: int) -> Self:
+        """`targets` are the tokens that each caption predicts: its words, and the end if it has one."""
         videos = video_index.tolist()
         found: dict[tuple[int, int, int, int], int] = {}
         paths, counts = [[-1] for _ in targets], []
@@ -38,7 +36,7 @@ class Prefixes:
             shorter = len(found)
             for video, words, path in zip(videos, targets, paths, strict=True):
                 if length < len(words):
-                    key = video, words[length - 1] if length else START, length, path[-1]
+                    key = video, words[length - 1] if length else start, length, path[-1]
                     path.append(found.setdefault(key, len(found)))
             counts.append(len(found) - shorter)
         steps = [

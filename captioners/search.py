@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..parsing.vocabulary import END, PAD, START, UNKNOWN
+from ..parsing.tokenizers import SpecialTokens
 from .batches import VideoBatch
 from .interface import Captioner
 from .loader import VideoLoader, chunks
@@ -26,7 +26,7 @@ def search_videos(
 
 @torch.no_grad()
 def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings) -> list[list[int]]:
-    """The best caption of each video, as word ids. Put the model in eval mode first.
+    """The best caption of each video, as token ids. Put the model in eval mode first.
 
     Each step keeps a video's `beam` best continuations, of which those that end are set aside. A video
     is done when none can still win, whatever the other videos do. (To stop once `beam` have ended would
@@ -34,6 +34,7 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
     only if the model gives no finite score.
     """
     count, device, beam = len(videos.features), videos.features.device, settings.beam
+    tokens = model.sizes.tokens
     max_words = settings.max_words or model.sizes.longest_caption
     best: list[list[int]] = [[] for _ in range(count)]
     best_scores = torch.full((count,), -math.inf, device=device)
@@ -42,14 +43,17 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
     state = model.start(model.encode(videos))
     video = torch.arange(count, device=device)
     place, scores = torch.zeros_like(video), torch.zeros(count, device=device)
-    words = torch.full((count, 1), START, device=device)
+    words = torch.full((count, 1), tokens.start, device=device)
 
     for length in range(max_words + 1):
         logits, state = model.step(state, words[:, -1])
-        totals = scores[:, None] + _allowed(logits, may_end=length > 0, must_end=length == max_words)
+        steps = logits.float().log_softmax(-1).nan_to_num_(nan=-math.inf, neginf=-math.inf)
+        totals = mask_tokens(steps, tokens, may_end=length > 0, must_end=length == max_words).add_(
+            scores[:, None]
+        )
         top, parent, word = _best_of_each_video(totals, video, place, count, beam)
 
-        ends = (word == END) & (top > -math.inf)
+        ends = (word == tokens.end) & (top > -math.inf)
         final, which = (top.masked_fill(~ends, -math.inf) / (length + 1) ** settings.length_penalty).max(1)
         (better,) = (final > best_scores).nonzero(as_tuple=True)
         for index, caption in zip(
@@ -69,13 +73,12 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
     return best
 
 
-def _allowed(logits: Tensor, *, may_end: bool, must_end: bool) -> Tensor:
-    """Log-probabilities, with -inf for the tokens that may not come next."""
-    scores = logits.float().log_softmax(-1).nan_to_num_(nan=-math.inf, neginf=-math.inf)
-    scores[:, [PAD, START, UNKNOWN] if may_end else [PAD, START, UNKNOWN, END]] = -math.inf
-    if must_end:
-        scores[:, END + 1 :] = -math.inf
-    return scores
+def mask_tokens(scores: Tensor, tokens: SpecialTokens, *, may_end: bool, must_end: bool = False) -> Tensor:
+    """Scores (hypotheses, vocabulary), with -inf for the tokens that may not come next."""
+    mask = torch.full(scores.shape[1:], -math.inf if must_end else 0.0, dtype=scores.dtype)
+    mask[list(tokens.barred)] = -math.inf
+    mask[tokens.end] = 0.0 if may_end else -math.inf
+    return scores + mask.to(scores.device)
 
 
 def _best_of_each_video(

@@ -7,13 +7,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from annotated_types import Predicate
 
 from ..artifacts.errors import InputError, require
+from ..artifacts.settings import Settings
 from .transitions import ROOT, projective
 
 Parser = Callable[[Sequence[Sequence[str]]], list[list[int]]]
 
+_Pipeline = Annotated[str, Predicate(str.strip), "a spaCy pipeline, such as en_core_web_sm"]  # pyright: ignore
 _BATCH_SENTENCES = 256
 # The stock components that the parser does not read. Any others may feed it, and are kept.
 _UNNEEDED = (
@@ -28,15 +32,12 @@ _UNNEEDED = (
 
 
 @dataclass(frozen=True)
-class ParseSettings:
+class ParseSettings(Settings):
     """The `[parsing]` section."""
 
     VERSION: ClassVar[int] = 1
 
-    pipeline: str = "en_core_web_sm"  # an installed spaCy pipeline, or the folder of a saved one
-
-    def __post_init__(self) -> None:
-        require(bool(self.pipeline.strip()), "pipeline must name a spaCy pipeline, such as en_core_web_sm")
+    pipeline: _Pipeline = "en_core_web_sm"  # an installed spaCy pipeline, or the folder of a saved one
 
 
 def pipeline_version(settings: ParseSettings) -> str:

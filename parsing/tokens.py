@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
@@ -44,3 +45,9 @@ def words(caption: str) -> list[str]:
         return _ASCII_WORD.findall(caption.lower().replace("`", "'"))
     text = unicodedata.normalize("NFC", caption.translate(_SPELLINGS).lower())
     return [text[match.start() : match.end()] for match in _WORD_BY_KIND.finditer("".join(map(_kind, text)))]
+
+
+def with_words(captions: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """By video, the captions that have a word. A video that is left with none is left out."""
+    kept = {video_id: list(filter(words, texts)) for video_id, texts in captions.items()}
+    return {video_id: texts for video_id, texts in kept.items() if texts}

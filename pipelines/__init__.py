@@ -1,10 +1,12 @@
-"""The commands' Python twins. Each is imported when first used, since only some need torch."""
+"""The commands' Python twins, and a cache as a dataset."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..artifacts.lazy import lazy_names
 
 if TYPE_CHECKING:
     from .captioning.api import Captioned, caption
+    from .dataset.examples import Dataset, Example, open_dataset
     from .evaluation.api import Evaluation, evaluate
     from .experiments.comparing import Compared, train_recipe
     from .experiments.extracting import extract_recipe
@@ -15,36 +17,33 @@ if TYPE_CHECKING:
 __all__ = [
     "Captioned",
     "Compared",
+    "Dataset",
     "Evaluation",
+    "Example",
     "Summary",
     "Trained",
     "caption",
     "evaluate",
     "extract",
     "extract_recipe",
+    "open_dataset",
     "train",
     "train_recipe",
 ]
 
-_MODULES = {
-    "Captioned": ".captioning.api",
-    "Compared": ".experiments.comparing",
-    "Evaluation": ".evaluation.api",
-    "Summary": ".extraction.summary",
-    "Trained": ".training.api",
-    "caption": ".captioning.api",
-    "evaluate": ".evaluation.api",
-    "extract": ".extraction.api",
-    "extract_recipe": ".experiments.extracting",
-    "train": ".training.api",
-    "train_recipe": ".experiments.comparing",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_MODULES[name], __name__), name)
+__getattr__ = lazy_names(
+    __name__,
+    {
+        ".captioning.api": "Captioned caption",
+        ".dataset.examples": "Dataset Example open_dataset",
+        ".evaluation.api": "Evaluation evaluate",
+        ".experiments.comparing": "Compared train_recipe",
+        ".experiments.extracting": "extract_recipe",
+        ".extraction.api": "extract",
+        ".extraction.summary": "Summary",
+        ".training.api": "Trained train",
+    },
+)
 
 
 def __dir__() -> list[str]:

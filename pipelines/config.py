@@ -1,30 +1,23 @@
 """The TOML settings file: a section for each stage, checked against that stage's dataclass."""
 
-import dataclasses
-import difflib
-import math
 import os
 import re
 import tomllib
-import types
-import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any
 
-from ..artifacts.errors import InputError
+from ..artifacts.errors import InputError, did_you_mean
+from ..artifacts.settings import Section, checked, hints_of
 from ..parsing.text import read_text
+from .stages import table
 
-Settings = TypeVar("Settings")
 ConfigSource = str | os.PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 
-SECTIONS = (
-    *("decode", "sampling", "network", "tracking", "clustering", "tdd", "parsing", "job"),
-    *("model", "train", "search"),
-)
+TRAINING_SECTIONS = ("model", "train", "search")
+SECTIONS = (*table.SECTIONS, "job", *TRAINING_SECTIONS)
 _PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them
-_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
 class Config:
@@ -32,14 +25,15 @@ class Config:
 
     def __init__(self, sections: Mapping[str, Any], origin: str = "settings", text: str = "") -> None:
         self._origin, self._lines = origin, text.splitlines()
-        self._sections = self._lowered(sections, None)
-        for name, values in self._sections.items():
+        self.sections = self._lowered(sections, None)
+        for name, values in self.sections.items():
             if not isinstance(values, Mapping):
                 listed = ", ".join(f"[{section}]" for section in SECTIONS)
                 raise self._error(None, name, f'"{name}" must stand under a section heading: {listed}')
             if name not in SECTIONS:
-                raise self._error(name, None, f"unknown section [{name}]. {_suggest(name, SECTIONS)}")
-            self._sections[name] = self._lowered(values, name)
+                advice = did_you_mean(name, SECTIONS) or f" The choices are: {', '.join(SECTIONS)}."
+                raise self._error(name, None, f"unknown section [{name}].{advice}")
+            self.sections[name] = self._lowered(values, name)
 
     def _lowered(self, values: Mapping[str, Any], section: str | None) -> dict[str, Any]:
         lowered = {}
@@ -50,23 +44,23 @@ class Config:
         return lowered
 
     def section(
-        self, name: str, kind: type[Settings], /, defaults: Mapping[str, Any] | None = None, **overrides: Any
-    ) -> Settings:
+        self, name: str, kind: type[Section], /, defaults: Mapping[str, Any] | None = None, **overrides: Any
+    ) -> Section:
         """The section's settings, laid over `defaults` and under those overrides that are not None."""
         overrides = {key: value for key, value in overrides.items() if value is not None}
         values = dict(defaults or {})
-        for key, value in self._sections.get(name, {}).items():
+        for key, value in self.sections.get(name, {}).items():
             try:
-                values[key] = _checked(kind, key, value)
+                if key not in overrides:
+                    values[key] = checked(hints_of(kind), key, value)
             except InputError as error:
                 raise self._error(name, key, f"[{name}] {error}") from None
+        values |= {key: checked(hints_of(kind), key, value) for key, value in overrides.items()}
         try:
-            return kind(**values | {key: _checked(kind, key, value) for key, value in overrides.items()})
-        except InputError as error:
-            for key in values:
-                if key not in overrides and re.search(rf"\b{key}\b", str(error)):
-                    raise self._error(name, key, str(error)) from None
-            raise
+            return kind(**values)
+        except InputError as error:  # settings that are each in order, but not together
+            named = (key for key in self.sections.get(name, {}) if re.search(rf"\b{key}\b", str(error)))
+            raise self._error(name, next(named, None), str(error)) from None
 
     def _error(self, section: str | None, key: str | None, message: str) -> InputError:
         current = None
@@ -97,56 +91,3 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
         number = int(found[1]) if (found := re.match(r"line (\d+)", place)) else len(text.splitlines())
         line = text.split("\n")[number - 1].strip()[:60]
         raise InputError(f"{source}, line {number}: not valid TOML ({cause}): {line}") from None
-
-
-def from_mapping(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
-    """Settings read back from JSON."""
-    return kind(**{key: _checked(kind, key, value) for key, value in values.items()})
-
-
-def _suggest(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    return f'Did you mean "{close[0]}"?' if close else f"The choices are: {', '.join(known)}."
-
-
-def _checked(kind: Any, key: str, value: Any) -> Any:
-    names = [field.name for field in dataclasses.fields(kind)]
-    if key not in names:
-        raise InputError(f'unknown setting "{key}". {_suggest(key, names)}')
-    hint = typing.get_type_hints(kind)[key]
-    try:
-        return _convert(value, hint)
-    except TypeError:
-        raise InputError(f"{key} must be {_describe(hint)}, not {value!r}") from None
-
-
-def _convert(value: Any, hint: Any) -> Any:
-    origin, options = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
-        for option in options:
-            try:
-                return _convert(value, option)
-            except TypeError:
-                continue
-    elif origin is Literal:
-        if value in options:
-            return value
-    elif origin is tuple:
-        if isinstance(value, list | tuple):
-            return tuple(_convert(item, options[0]) for item in value)
-    elif hint is float:
-        # 2 and 2.0 must give the same key.
-        if type(value) is not bool and isinstance(value, int | float) and not math.isnan(value):
-            return float(value)
-    elif type(value) is hint:
-        return value
-    raise TypeError
-
-
-def _describe(hint: Any) -> str:
-    origin, options = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Literal:
-        return " or ".join(f'"{option}"' for option in options)
-    if origin is tuple:
-        return f"a list, each item {_describe(options[0])}"
-    return _TYPE_NAMES.get(hint) or " or ".join(_describe(o) for o in options if o is not types.NoneType)

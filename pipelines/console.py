@@ -1,15 +1,19 @@
-"""Notes and progress, on standard error: a bar on a terminal, and plain lines in a log file."""
+"""Notes and progress. They go to the logger "vidcap", and to standard error while no handler is set up."""
 
+import logging
 import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from ..parsing.wording import counted as counted
 
+LOGGER = logging.getLogger("vidcap")
 LOG_INTERVAL_SECONDS = 10
+_IN_COMMAND = ContextVar("in_command", default=False)
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -18,8 +22,38 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def note(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def note(message: str, level: int = logging.INFO) -> None:
+    if _goes_to_stderr(level):
+        print(printable(message), file=sys.stderr, flush=True)
+    elif LOGGER.hasHandlers():
+        LOGGER.log(level, printable(message))
+
+
+def warn(*messages: str) -> None:
+    """For what was assumed, left out or lost, which a program's usual logging level must still show."""
+    for message in messages:
+        note(message, logging.WARNING)
+
+
+def _goes_to_stderr(level: int) -> bool:
+    """With nothing set up, `logging` would drop all but warnings. A level that someone chose is obeyed."""
+    lowest = LOGGER.level or (logging.INFO if logging.root.level == logging.WARNING else logging.root.level)
+    wanted = level >= lowest and level > logging.root.manager.disable
+    return _IN_COMMAND.get() or (wanted and not LOGGER.hasHandlers())
+
+
+@contextmanager
+def speaking_to_stderr() -> Iterator[None]:
+    """For a command, whose notes must show whatever a library or a user's file does to logging."""
+    before = _IN_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMMAND.reset(before)
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
@@ -48,7 +82,7 @@ def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None
     """Show progress while the block runs. Yields `advance(count)`."""
     start = time.monotonic()
     done = 0
-    with (_bar if sys.stderr.isatty() else _lines)(label, total) as show:
+    with (_bar if _goes_to_stderr(logging.INFO) and sys.stderr.isatty() else _lines)(label, total) as show:
 
         def advance(count: int) -> None:
             nonlocal done

@@ -3,17 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from .linear import Linear
-
 
 class TemporalAttention(nn.Module):
     """TDConvED, equations 9 and 10."""
 
     def __init__(self, width: int, attention_width: int) -> None:
         super().__init__()
-        self.key = Linear(width, attention_width)  # W_z, b_a: applied once a video, by the caller
-        self.query = Linear(width, attention_width, bias=False)  # W_h
-        self.score = Linear(attention_width, 1, bias=False)  # W_a
+        self.key = nn.Linear(width, attention_width)  # W_z, b_a: applied once a video, by the caller
+        self.query = nn.Linear(width, attention_width, bias=False)  # W_h
+        self.score = nn.Linear(attention_width, 1, bias=False)  # W_a
 
     def forward(self, states: Tensor, video: Tensor, keys: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         """State n, of (states, width), attends to `frames[video[n]]`, of (videos, rows, width).

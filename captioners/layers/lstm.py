@@ -6,16 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .linear import Linear
-
 
 class Lstm(nn.Module):
     """Gates are in torch's order: input, forget, cell, output."""
 
     def __init__(self, input_width: int, context_width: int, width: int) -> None:
         super().__init__()
-        self.inputs = Linear(input_width, 4 * width)
-        self.feedback = Linear(width + context_width, 4 * width, bias=False)  # state, then context
+        self.inputs = nn.Linear(input_width, 4 * width)
+        self.feedback = nn.Linear(width + context_width, 4 * width, bias=False)  # state, then context
 
     def step(
         self, inputs: Tensor, context: Tensor | None, hidden: Tensor, cell: Tensor

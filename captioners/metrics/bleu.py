@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from .ngrams import ORDERS, Floats, Integers, Overlap, ReferenceGrams
+from .ngrams import ORDERS, Floats, Overlap, ReferenceGrams
 
 # The toolkit adds these to each ratio's two sides. They show in a single video's score.
 _TINY, _SMALL = 1e-15, 1e-9
 
 
-def bleu_statistics(references: ReferenceGrams, lengths: Integers, overlaps: list[Overlap]) -> Floats:
+def bleu_statistics(references: ReferenceGrams, overlap: Overlap) -> Floats:
     """(videos, 10): matched n-grams for each n, all n-grams for each n, length, reference length."""
-    matched = []
-    for order, overlap in zip(references.orders, overlaps, strict=True):
-        most = np.zeros(len(order.pairs), np.int64)
-        np.maximum.at(most, order.pair_of_entry, order.counts.count)
-        video = order.pairs % len(lengths)
-        matched.append(np.bincount(video, np.minimum(most, overlap.pair_counts), len(lengths)))
+    lengths, matched = overlap.lengths, []
+    for order, matches in zip(references.orders, overlap.orders, strict=True):
+        ours, most = matches.counts, np.zeros_like(matches.counts.count)
+        np.maximum.at(most, matches.ours, order.counts.count[matches.theirs])
+        matched.append(np.bincount(ours.sentence, np.minimum(most, ours.count), len(lengths)))
     possible = [np.maximum(lengths - n, 0) for n in range(ORDERS)]
     distances = np.abs(references.lengths - lengths[references.video])
     ranked = np.lexsort((references.lengths, distances, references.video))  # a tie goes to the shorter

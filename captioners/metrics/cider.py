@@ -1,29 +1,48 @@
-"""CIDEr-D (Vedantam et al., 2015, eq. 4), with document frequencies from the scored references."""
+"""CIDEr-D (Vedantam et al., 2015, eq. 4), for scores and as the reward of self-critical training."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .ngrams import ORDERS, Floats, Integers, Overlap, ReferenceGrams
+from .ngrams import ORDERS, Floats, Overlap, ReferenceGrams, ranges
 
 _SIGMA = 6.0
 
 
-def cider(references: ReferenceGrams, lengths: Integers, overlaps: list[Overlap]) -> Floats:
-    """Each video's score."""
-    videos, sentences = len(lengths), len(references.video)
-    similarity = np.zeros(sentences)
-    for order, overlap in zip(references.orders, overlaps, strict=True):
-        theirs, ours, known = order.counts, overlap.counts, len(order.keys)
-        # The last place stands for n-grams in no reference, which weigh as if they were in one.
-        frequency = np.bincount(order.pairs // videos, minlength=known + 1)
-        weight = np.log(videos / np.maximum(frequency, 1)) ** 2
-        their_weight, our_weight = weight[theirs.gram], weight[np.minimum(ours.gram, known)]
-        clipped = np.minimum(overlap.pair_counts[order.pair_of_entry], theirs.count)
-        product = np.bincount(theirs.sentence, clipped * theirs.count * their_weight, sentences)
-        their_norm = np.bincount(theirs.sentence, theirs.count**2 * their_weight, sentences)
-        our_norm = np.bincount(ours.sentence, ours.count**2 * our_weight, videos)
-        norms = np.sqrt(their_norm * our_norm[references.video])
-        similarity += product / np.where(norms > 0, norms, 1)
-    # The toolkit measures length in bigrams, which differs for an empty sentence only: that scores 0.
-    gaps = lengths[references.video] - references.lengths
-    similarity *= np.exp(-(gaps**2) / (2 * _SIGMA**2))
-    return 10 * np.bincount(references.video, similarity, videos) / (ORDERS * references.sizes)
+class Cider:
+    """Document frequencies come from all the references, whichever of their videos are then scored."""
+
+    def __init__(self, references: ReferenceGrams) -> None:
+        self._references, videos = references, len(references.sizes)
+        self._firsts = np.cumsum(references.sizes) - references.sizes  # each video's first reference
+        self._weights: list[Floats] = []  # for each n, the squared IDF of each n-gram
+        self._norms: list[NDArray[Any]] = []  # and the squared norm of each reference
+        for order in references.orders:
+            # The last place stands for n-grams in no reference, which weigh as if they were in one.
+            frequency = np.bincount(order.pairs // videos, minlength=len(order.keys) + 1)
+            self._weights.append(np.log(videos / np.maximum(frequency, 1)) ** 2)
+            squares = order.counts.count**2 * self._weights[-1][order.counts.gram]
+            self._norms.append(np.bincount(order.counts.sentence, squares, len(references.video)))
+
+    def __call__(self, overlap: Overlap) -> Floats:
+        """Each prediction's score: the mean of its similarities to the references of its video."""
+        references, count = self._references, len(overlap.video)
+        firsts, sizes = self._firsts[overlap.video], references.sizes[overlap.video]
+        # There is a similarity for each prediction and each of its references.
+        prediction, reference = np.repeat(np.arange(count), sizes), ranges(firsts, sizes)
+        offsets, similarity = np.cumsum(sizes) - sizes - firsts, np.zeros(len(reference))
+        for order, matches, weights, their_norms in zip(
+            references.orders, overlap.orders, self._weights, self._norms, strict=True
+        ):
+            ours, their_counts = matches.counts, order.counts.count[matches.theirs]
+            weight = weights[np.minimum(ours.gram, len(order.keys))]
+            terms = np.minimum(ours.count[matches.ours], their_counts) * their_counts * weight[matches.ours]
+            places = offsets[ours.sentence[matches.ours]] + order.counts.sentence[matches.theirs]
+            our_norms = np.bincount(ours.sentence, ours.count**2 * weight, count)
+            norms = np.sqrt(their_norms[reference] * our_norms[prediction])
+            similarity += np.bincount(places, terms, len(reference)) / np.where(norms > 0, norms, 1)
+        # The toolkit measures length in bigrams, which differs for an empty sentence only: that scores 0.
+        gaps = overlap.lengths[prediction] - references.lengths[reference]
+        similarity *= np.exp(-(gaps**2) / (2 * _SIGMA**2))
+        return 10 * np.bincount(prediction, similarity, count) / (ORDERS * sizes)

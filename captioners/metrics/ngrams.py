@@ -29,15 +29,25 @@ class Order:
     keys: Integers  # sorted; an n-gram's number is its place here
     counts: Counts
     pairs: Integers  # sorted `gram * videos + video`, for each n-gram that a video's references have
-    pair_of_entry: Integers
+    first_entries: Integers  # of `counts`, for each pair, and then their number: a pair's lie together
+
+
+@dataclass(frozen=True)
+class Matches:
+    """For one n, the predictions' n-grams, and each meeting of one with a reference of its video."""
+
+    counts: Counts
+    ours: Integers  # (meetings,): the entry of `counts`
+    theirs: Integers  # (meetings,): the entry of the references' counts
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """For one n, the n-grams of the predictions, one prediction a video."""
+    """What some predictions share with the references."""
 
-    counts: Counts
-    pair_counts: Integers  # how often the video's prediction has each of `Order.pairs`
+    video: Integers  # (predictions,)
+    lengths: Integers  # (predictions,)
+    orders: list[Matches]
 
 
 class ReferenceGrams:
@@ -71,16 +81,19 @@ class ReferenceGrams:
         counts = Counts(sentence[firsts], gram[firsts], np.diff(firsts, append=len(keys)))
         pairs = counts.gram * len(self.sizes) + self.video[counts.sentence]
         new_pair = _changes(pairs)
-        self.orders.append(Order(keys[new_gram], counts, pairs[new_pair], np.cumsum(new_pair) - 1))
+        self.orders.append(
+            Order(keys[new_gram], counts, pairs[new_pair], np.flatnonzero(np.append(new_pair, True)))
+        )
         numbers = np.empty_like(gram)
         numbers[ranked] = gram
         return numbers
 
-    def overlap(self, predictions: Sequence[Sequence[str]]) -> tuple[Integers, list[Overlap]]:
-        """The predictions' lengths, and their n-grams for each n."""
+    def overlap(self, predictions: Sequence[Sequence[str]], videos: Sequence[int] | None = None) -> Overlap:
+        """`videos` gives each prediction's video. By default there is one for each, in order."""
+        video = np.arange(len(predictions)) if videos is None else np.array(videos, np.int64)
         numbers = defaultdict(count(self._base).__next__, self._numbers)
         words, lengths, sentence, left = _flatten(predictions, numbers)
-        overlaps = []
+        orders = []
         starts = np.arange(len(words))
         grams = own = np.zeros(len(words), np.int64)
         for n, order in enumerate(self.orders):
@@ -92,12 +105,16 @@ class ReferenceGrams:
             grams = _find(order.keys, grams[longer] * self._base + np.minimum(last, self._base - 1))
             grams = np.where(grams >= 0, grams, len(order.keys) + own)
             counts = _count(sentence[starts], grams)
-            pair = _find(order.pairs, counts.gram * len(self.sizes) + counts.sentence)
-            shared = pair >= 0
-            pair_counts = np.zeros(len(order.pairs), np.int64)
-            pair_counts[pair[shared]] = counts.count[shared]
-            overlaps.append(Overlap(counts, pair_counts))
-        return lengths, overlaps
+            pair = _find(order.pairs, counts.gram * len(self.sizes) + video[counts.sentence])
+            (shared,) = np.nonzero(pair >= 0)
+            first, stop = order.first_entries[pair[shared]], order.first_entries[pair[shared] + 1]
+            orders.append(Matches(counts, np.repeat(shared, stop - first), ranges(first, stop - first)))
+        return Overlap(video, lengths, orders)
+
+
+def ranges(starts: Integers, lengths: Integers) -> Integers:
+    """Each range of so many numbers from its start, one after another."""
+    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def _flatten(
@@ -131,4 +148,4 @@ def _count(sentence: Integers, grams: Integers) -> Counts:
 def _find(ordered: Integers, wanted: Integers) -> Integers:
     """The place of each wanted value, or -1."""
     places = np.searchsorted(ordered, wanted)
-    return np.where(np.append(ordered, -1)[places] == wanted, places, -1)
+    return np.where(np.searchsorted(ordered, wanted, side="right") > places, places, -1)

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from ...artifacts.errors import require
 from ...parsing.wording import counted, some
 from .bleu import bleu, bleu_statistics
-from .cider import cider
+from .cider import Cider
 from .meteor import MeteorUnavailable
 from .meteor import meteor as run_meteor
-from .ngrams import ReferenceGrams
+from .ngrams import Floats, ReferenceGrams
 from .ptb import tokenize
 from .rouge import rouge_l
 
@@ -33,12 +35,26 @@ class CiderD:
     """CIDEr-D against references that are prepared once, as for validation after each epoch."""
 
     def __init__(self, references: Mapping[str, Sequence[str]]) -> None:
-        self._ids = list(references)
-        self._grams = _grams(_reference_tokens(references))
+        self._ids, self._tokens = list(references), _reference_tokens(references)
+        self._grams = _grams(self._tokens)
+        self._cider = Cider(self._grams)
 
     def score(self, predictions: Mapping[str, str]) -> float:
         tokens = _prediction_tokens(predictions, self._ids)
-        return float(cider(self._grams, *self._grams.overlap(list(map(_words, tokens)))).mean())
+        return float(self._cider(self._grams.overlap(list(map(_words, tokens)))).mean())
+
+
+class VideoStatistics(CiderD):
+    """What each video adds to a set's scores, for resampling. CIDEr-D keeps the whole set's frequencies."""
+
+    def __call__(self, predictions: Mapping[str, str]) -> Floats:
+        """(videos, 12): BLEU's ten counts, ROUGE-L and CIDEr-D."""
+        tokens = tokenize([predictions[each] for each in self._ids])
+        overlap, rouge = (
+            self._grams.overlap(list(map(_words, tokens))),
+            list(map(rouge_l, tokens, self._tokens)),
+        )
+        return np.column_stack([bleu_statistics(self._grams, overlap), rouge, self._cider(overlap)])
 
 
 def score(
@@ -48,10 +64,10 @@ def score(
     ids = list(references)
     theirs, ours = _reference_tokens(references), _prediction_tokens(predictions, ids)
     grams = _grams(theirs)
-    lengths, overlaps = grams.overlap(list(map(_words, ours)))
+    overlap = grams.overlap(list(map(_words, ours)))
     notes = _warnings(ids, ours, theirs)
 
-    statistics = bleu_statistics(grams, lengths, overlaps)
+    statistics = bleu_statistics(grams, overlap)
     corpus = {f"Bleu_{n}": float(value) for n, value in enumerate(bleu(statistics.sum(axis=0)), 1)}
     columns = dict(zip(corpus, bleu(statistics).T.tolist(), strict=True))
     if meteor:
@@ -60,7 +76,7 @@ def score(
         except MeteorUnavailable as cause:
             notes.append(f"METEOR is left out: {cause}.")
     columns["ROUGE_L"] = list(map(rouge_l, ours, theirs))
-    columns["CIDEr"] = cider(grams, lengths, overlaps).tolist()
+    columns["CIDEr"] = Cider(grams)(overlap).tolist()
     corpus |= {key: sum(columns[key]) / len(ids) for key in ("ROUGE_L", "CIDEr")}
     videos = {id_: {key: column[index] for key, column in columns.items()} for index, id_ in enumerate(ids)}
     return Scores(corpus, videos, _signature(theirs, "METEOR" in corpus), notes)

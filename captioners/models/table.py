@@ -1,12 +1,20 @@
-"""The captioners by name. A new one is a file beside this one and a line here. No torch here."""
+"""The captioners by name. A new one is a file in this folder and a line here. No torch here."""
 
+import dataclasses
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ...artifacts.errors import InputError
-from ..settings import Sizes
+from ...artifacts.errors import InputError, require
+from ...artifacts.own_code import Choice, OwnClass, blaming
+from ...artifacts.settings import from_mapping
+from ...parsing.tokenizers import Tokenizer, WordTokenizer
+from ..settings import Sizes, TrainSettings
+from .lstm.settings import LstmSettings
+from .tdconved.settings import TdConvEdSettings
+from .tsa_ed.settings import TsaSettings
 
 if TYPE_CHECKING:
     from ..interface import Captioner
@@ -14,32 +22,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """Classes are named as "module.Class" in this package, and imported when needed."""
+    """What is known of a model without building it."""
 
-    model: str  # built as Model(settings, sizes, **variant)
-    settings: str  # the frozen dataclass of the [model] section, in a module without torch
-    variant: Mapping[str, Any] = field(default_factory=dict)
+    model: str | OwnClass  # ours as "module.Class" in this package, which is imported when needed
+    settings_class: type[Any]  # the dataclass of the [model] section
+    variant: Mapping[str, Any] = field(default_factory=dict)  # further arguments of the constructor
     training: Mapping[str, Any] = field(default_factory=dict)  # defaults, over those of TrainSettings
     trajectories: bool = False  # needs `VideoBatch.candidates`, whose maps it reads if it wants them
     transitions: bool = False  # needs `CaptionBatch.transitions`
-
-    @property
-    def settings_class(self) -> type[Any]:
-        return _find(self.settings)
+    tokenizer: type[Tokenizer] = WordTokenizer
 
     def build(self, settings: object, sizes: Sizes) -> "Captioner[Any, Any]":
-        return _find(self.model)(settings, sizes, **self.variant)
+        if isinstance(self.model, OwnClass):
+            return self.model.load()(settings, sizes)
+        module, name = self.model.rsplit(".", 1)
+        return getattr(import_module(f".{module}", __package__), name)(settings, sizes, **self.variant)
 
 
-def _find(name: str) -> type[Any]:
-    module, attribute = name.rsplit(".", 1)
-    return getattr(import_module(f".{module}", __package__), attribute)
-
-
-_TDCONVED = ("tdconved.model.TdConvEd", "tdconved.settings.TdConvEdSettings")
+_TDCONVED = ("tdconved.model.TdConvEd", TdConvEdSettings)
 _TDCONVED_TRAINING = {"learning_rate": 5e-4, "patience": 3}
-_LSTM = "lstm.settings.LstmSettings"
-_TSA = ("tsa_ed.model.TsaEd", "tsa_ed.settings.TsaSettings")
+_TSA = ("tsa_ed.model.TsaEd", TsaSettings)
 _TSA_TRAINING = {
     "learning_rate": 1e-3,
     "batch_size": 30,
@@ -56,13 +58,35 @@ MODELS = {
     "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
     "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
     "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),
-    "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", _LSTM),
-    "s2vt": ModelSpec("lstm.s2vt.S2vt", _LSTM),
-    "ta": ModelSpec("lstm.ta.Ta", _LSTM),
+    "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", LstmSettings),
+    "s2vt": ModelSpec("lstm.s2vt.S2vt", LstmSettings),
+    "ta": ModelSpec("lstm.ta.Ta", LstmSettings),
 }
 
 
-def model_spec(name: str) -> ModelSpec:
-    if name not in MODELS:
-        raise InputError(f'no model is called "{name}". Choose from {", ".join(MODELS)}.')
-    return MODELS[name]
+def model_spec(choice: Choice) -> ModelSpec:
+    """For a user's own class, this runs its file."""
+    if isinstance(choice, OwnClass):
+        return _own_spec(choice)
+    if choice not in MODELS:
+        raise InputError(f'no model is called "{choice}". Choose from {", ".join(MODELS)}, or FILE.py:Class.')
+    return MODELS[choice]
+
+
+def _own_spec(code: OwnClass) -> ModelSpec:
+    from ..interface import Captioner
+
+    model = code.load()
+    require(issubclass(model, Captioner), f"{code} must derive from vidcap.captioners.Captioner.")
+    lacking = ", ".join(sorted(model.__abstractmethods__ | model.Tokenizer.__abstractmethods__))
+    require(not lacking, f"{code}, or its tokenizer, lacks these methods: {lacking}.")
+    require(dataclasses.is_dataclass(model.Settings), f"the Settings of {code} must be a dataclass.")
+    require(
+        issubclass(model.Tokenizer, WordTokenizer) or not model.needs_transitions,
+        f"transitions count words, so {code} cannot have both them and a tokenizer of its own.",
+    )
+    with blaming(code.file):  # a run must be able to store them
+        from_mapping(TrainSettings, model.train_defaults)
+        json.dumps(dataclasses.asdict(model.Settings()))
+    needs = model.needs_trajectories, model.needs_transitions
+    return ModelSpec(code, model.Settings, {}, model.train_defaults, *needs, model.Tokenizer)

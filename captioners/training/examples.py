@@ -1,4 +1,4 @@
-"""Captions as word ids, and their order in an epoch."""
+"""Captions as token ids, and their order in an epoch."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...parsing.vocabulary import Vocabulary
+from ...parsing.tokenizers import SpecialTokens, Tokenizer
+from ...parsing.tokens import words
 from ..batches import CaptionBatch
 
 
@@ -26,26 +27,30 @@ class Examples:
     @classmethod
     def of(
         cls,
-        captions: Mapping[str, Sequence[tuple[str, ...]]],
-        vocabulary: Vocabulary,
+        captions: Mapping[str, Sequence[str]],
+        tokenizer: Tokenizer,
         transitions: Mapping[tuple[str, ...], Sequence[int]] | None = None,
     ) -> Self:
-        sentences = [sentence for each in captions.values() for sentence in each]
+        texts = [text for each in captions.values() for text in each]
         return cls(
             list(captions),
             np.array([index for index, each in enumerate(captions.values()) for _ in each], np.int64),
-            [vocabulary.encode(each) for each in sentences],
-            None if transitions is None else [transitions[each] for each in sentences],
+            list(map(tokenizer.encode, texts)),
+            None if transitions is None else [transitions[tuple(words(text))] for text in texts],
         )
 
     def __len__(self) -> int:
         return len(self.sentences)
 
-    def take(self, chosen: NDArray[np.int64], device: torch.device) -> tuple[list[str], CaptionBatch, Tensor]:
+    def take(
+        self, chosen: NDArray[np.int64], tokens: SpecialTokens, device: torch.device
+    ) -> tuple[list[str], CaptionBatch, Tensor]:
         """The distinct videos of the chosen captions, the captions, and the video of each among those."""
         videos, video_index = np.unique(self.video[chosen], return_inverse=True)
         transitions = self.transitions and [self.transitions[each] for each in chosen]
-        captions = CaptionBatch.of([self.sentences[each] for each in chosen], transitions, device)
+        captions = CaptionBatch.of(
+            [self.sentences[each] for each in chosen], transitions, device, tokens=tokens
+        )
         return [self.ids[each] for each in videos], captions, torch.from_numpy(video_index).to(device)
 
     def in_order(self, batch_size: int) -> Iterator[NDArray[np.int64]]:

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import mmap
 import os
 import platform
 from collections.abc import Iterator
@@ -22,7 +21,10 @@ def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= 8
     # On Arm, torch's fast bfloat16 products depend on how it was built, and the fallback is very slow.
     x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return cpu_has_it and x86 and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    try:
+        return cpu_has_it and x86 and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    except (AttributeError, RuntimeError):  # it is private, so a release may drop or change it
+        return False
 
 
 @functools.cache
@@ -32,19 +34,6 @@ def keep_freed_memory() -> None:
         libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
         libc.mallopt(trim_threshold, _KEPT_BYTES)
         libc.mallopt(mmap_threshold, _LARGEST_BLOCK)
-        if hasattr(mmap, "MADV_HUGEPAGE"):
-            _ask_for_huge_pages(libc)
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """Grow the heap without touching it, and mark it. With small pages, each step waits on page tables."""
-    libc.malloc.restype, size, blocks = ctypes.c_void_p, _LARGEST_BLOCK // 2, []
-    while len(blocks) < _KEPT_BYTES // size - 1 and (start := libc.malloc(ctypes.c_size_t(size))):
-        blocks.append(start)
-    for start in blocks:
-        offset = start % mmap.PAGESIZE
-        libc.madvise(ctypes.c_void_p(start - offset), ctypes.c_size_t(size + offset), mmap.MADV_HUGEPAGE)
-        libc.free(ctypes.c_void_p(start))
 
 
 @contextmanager

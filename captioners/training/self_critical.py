@@ -1,7 +1,6 @@
 """Self-critical training (Rennie et al., CVPR 2017), for any captioner."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...parsing.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+from ...parsing.tokenizers import Tokenizer
+from ...parsing.tokens import words
 from ..batches import VideoBatch
 from ..interface import Captioner, PrefixCaptioner
+from ..metrics.cider import Cider
+from ..metrics.ngrams import ReferenceGrams
 from ..prefixes import Prefixes
-from .rewards import CiderReward
+from ..search import mask_tokens
+
+_END = "<end>"  # no word can be spelled so
 
 
 @dataclass(frozen=True)
 class Written:
-    """Captions that a model wrote. One that reached the limit has no END."""
+    """Captions that a model wrote. One that reached the limit has no end token."""
 
     tokens: list[list[int]]
     log_probabilities: Tensor  # (captions,)
@@ -41,17 +45,19 @@ def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *
     the greedy caption, so any mismatch lets their log-probabilities be pushed down without limit. So the
     dropout that is drawn is the encoder's alone, which sampling and scoring share.
     """
-    encoded, was_training = model.encode(videos), model.training
+    encoded, was_training, special = model.encode(videos), model.training, model.sizes.tokens
     try:
         model.eval()
         if not (isinstance(model, PrefixCaptioner) and torch.is_grad_enabled()):
             return _step_through(model, encoded, video_index, sample)
         with _no_gradient():
             tokens = _step_through(model, encoded, video_index, sample).tokens
-        prefixes = Prefixes.of(tokens, video_index)
+        prefixes = Prefixes.of(tokens, video_index, special.start)
         logits = model.logits(encoded, prefixes)
         first, later = logits.split([prefixes.counts[0], len(logits) - prefixes.counts[0]])
-        allowed = torch.cat([_allowed(first, may_end=False), _allowed(later, may_end=True)])
+        allowed = torch.cat(
+            [mask_tokens(first, special, may_end=False), mask_tokens(later, special, may_end=True)]
+        )
         return Written(tokens, prefixes.log_probabilities(allowed))
     finally:
         model.train(was_training)
@@ -65,25 +71,20 @@ def _no_gradient() -> Iterator[None]:
     torch.clear_autocast_cache()
 
 
-def _allowed(logits: Tensor, *, may_end: bool) -> Tensor:
-    barred = [PAD, START, UNKNOWN] if may_end else [PAD, START, UNKNOWN, END]
-    return logits.index_fill(1, torch.tensor(barred, device=logits.device), -math.inf)
-
-
 def _step_through(model: Captioner[Any, Any], encoded: object, video_index: Tensor, sample: bool) -> Written:
-    count, device = len(video_index), video_index.device
+    count, device, special = len(video_index), video_index.device, model.sizes.tokens
     state = model.start(encoded).select(video_index)
-    live, words = torch.arange(count, device=device), torch.full_like(video_index, START)
+    live, words = torch.arange(count, device=device), torch.full_like(video_index, special.start)
     tokens: list[list[int]] = [[] for _ in range(count)]
     totals = torch.zeros(count, device=device)
     for length in range(model.sizes.longest_caption + 1):
         logits, state = model.step(state, words)
-        scores = _allowed(logits, may_end=length > 0).float().log_softmax(1)
+        scores = mask_tokens(logits, special, may_end=length > 0).float().log_softmax(1)
         words = _draw(scores.detach()) if sample else scores.argmax(1)
         totals = totals.index_add(0, live, scores.gather(1, words[:, None])[:, 0])
         for caption, word in zip(live.tolist(), words.tolist(), strict=True):
             tokens[caption].append(word)
-        (going,) = (words != END).nonzero(as_tuple=True)
+        (going,) = (words != special.end).nonzero(as_tuple=True)
         if not len(going):
             break
         state, live, words = state.select(going), live[going], words[going]
@@ -99,8 +100,26 @@ def _draw(log_probabilities: Tensor) -> Tensor:
 
 
 class SelfCritical:
-    def __init__(self, reward: CiderReward, vocabulary: Vocabulary) -> None:
-        self._reward, self._vocabulary = reward, vocabulary
+    """The reward is CIDEr-D against `references`, the training captions by video id.
+
+    They keep their rare words, which a vocabulary would make all alike. The end counts as a word, or
+    captions would learn to stop in the middle of a phrase.
+    """
+
+    def __init__(self, references: Mapping[str, Sequence[str]], tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._numbers = tokenizer, {video_id: at for at, video_id in enumerate(references)}
+        self._grams = ReferenceGrams(
+            [[[*words(text), _END] for text in texts] for texts in references.values()]
+        )
+        self._cider = Cider(self._grams)
+
+    def rewards(self, ids: Sequence[str], captions: Sequence[Sequence[int]]) -> list[float]:
+        """Of each caption, against the references of the video in the same place of `ids`."""
+        end, decode = self._tokenizer.special.end, self._tokenizer.decode
+        spelled = [
+            [*words(decode(each[:-1])), _END] if each[-1] == end else words(decode(each)) for each in captions
+        ]
+        return self._cider(self._grams.overlap(spelled, [self._numbers[each] for each in ids])).tolist()
 
     def __call__(
         self, model: Captioner[Any, Any], ids: Sequence[str], videos: VideoBatch, video_index: Tensor
@@ -110,21 +129,11 @@ class SelfCritical:
             every = torch.arange(len(ids), device=video_index.device)
             greedy = write(model.eval(), videos, every, sample=False).tokens
         samples = write(model.train(), videos, video_index, sample=True)
-
-        owners = video_index.tolist()
-        rewards, baselines = [0.0] * len(owners), [0.0] * len(owners)
-        for video, video_id in enumerate(ids):
-            own = [index for index, owner in enumerate(owners) if owner == video]
-            captions = [greedy[video], *(samples.tokens[index] for index in own)]
-            baseline, *scores = self._reward(video_id, list(map(self._spell, captions)))
-            for index, score in zip(own, scores, strict=True):
-                rewards[index], baselines[index] = score, baseline
+        owners: list[int] = video_index.tolist()
+        both = self.rewards([ids[each] for each in (*range(len(ids)), *owners)], greedy + samples.tokens)
+        rewards, baselines = both[len(ids) :], [both[owner] for owner in owners]
 
         scores, steps = samples.log_probabilities, sum(map(len, samples.tokens))
         advantages = scores.new_tensor(rewards) - scores.new_tensor(baselines)
         figures = {"sampled_reward": sum(rewards), "greedy_reward": sum(baselines)}
         return Objective(-(advantages * scores).sum() / steps, -scores.sum().item(), steps, figures)
-
-    def _spell(self, tokens: list[int]) -> tuple[list[str], bool]:
-        ended = tokens[-1] == END
-        return self._vocabulary.decode(tokens[:-1] if ended else tokens), ended

@@ -4,20 +4,22 @@ import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...artifacts.errors import VidcapError
-from ..batches import CaptionBatch, VideoBatch
+from ...artifacts.errors import InputError, VidcapError
+from ..batches import CaptionBatch, Loss, VideoBatch
+from ..frozen import frozen_weights
 from ..interface import Captioner
 from ..loader import VideoLoader
 from ..settings import TrainSettings
 from .epochs import Epoch, best_epoch
 from .examples import Examples
+from .optimizer import Optimizer
 from .self_critical import Objective, SelfCritical
 
 
@@ -29,6 +31,7 @@ class Trainer:
     """`cider(model)` scores a model's captions of the validation videos.
 
     With `self_critical`, each training caption only stands for one sampled caption of its video.
+    `left_out` names the frozen weights that are never saved.
     """
 
     def __init__(
@@ -42,12 +45,14 @@ class Trainer:
         *,
         bfloat16: bool = False,
         self_critical: SelfCritical | None = None,
+        left_out: Collection[str] = (),
     ) -> None:
         self._settings, self._loader, self._train, self._val = settings, loader, train, val
         self._cider, self._bfloat16, self._self_critical = cider, bfloat16, self_critical
-        self._model = model.to(loader.device)
-        self._averaged = copy.deepcopy(self._model).requires_grad_(False).eval()
-        self._optimizer = torch.optim.Adam(model.parameter_groups(settings.learning_rate), fused=True)
+        self._model, self._tokens, self._left_out = model.to(loader.device), model.sizes.tokens, left_out
+        shared = {id(each): each for each in frozen_weights(model).values()}
+        self._averaged = copy.deepcopy(model, shared).requires_grad_(False).eval()
+        self._optimizer = Optimizer(model, settings)
         self.captions_per_epoch = len(train)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
@@ -67,7 +72,7 @@ class Trainer:
         self.history.append(Epoch(number, train_loss, rate, val_loss, val_cider, figures))
         if best_epoch(self.history).number == number:
             self.best_weights = {
-                name: each.cpu().clone() for name, each in self._averaged.state_dict().items()
+                name: each.cpu().clone() for name, each in self._saved(self._averaged).items()
             }
         return self.history[-1]
 
@@ -80,20 +85,21 @@ class Trainer:
         total, total_steps, sums = 0.0, 0, defaultdict[str, float](float)
         self._model.train()
         for index, chosen in enumerate(batches, 1):
-            ids, captions, video_index = self._train.take(chosen, device)
+            ids, captions, video_index = self._train.take(chosen, self._tokens, device)
             videos = self._loader.batch(ids)
             with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
                 if self._self_critical:
                     objective = self._self_critical(self._model, ids, videos, video_index)
                 else:
                     objective = self._cross_entropy(videos, captions, video_index)
-            self._optimizer.zero_grad()
+            self._optimizer.adam.zero_grad()
             objective.value.backward()
-            for name, value in (("loss", objective.value.item()), ("gradient", self._clip())):
+            for name, value in (("loss", objective.value.item()), ("gradient", self._optimizer.clip())):
                 if not math.isfinite(value):
                     raise self._diverged(f"the {name} is {value} in batch {index} of epoch {number}")
-            self._optimizer.step()
-            self._average((number - 1) * len(batches) + index, len(batches))
+            update = (number - 1) * len(batches) + index
+            self._optimizer.step(update, settings.epochs * len(batches))
+            self._average(update, len(batches))
             total, total_steps = total + objective.nats, total_steps + objective.steps
             for name, value in objective.figures.items():
                 sums[name] += value
@@ -103,24 +109,17 @@ class Trainer:
     def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
         loss = self._model.loss(self._model.encode(videos), captions, video_index)
         summed, steps = loss.captions.sum(), _steps(captions)
-        return Objective(summed / steps + loss.auxiliary, summed.item(), steps, {})
-
-    def _clip(self) -> float:
-        """Clip the gradient, and return the norm that it had."""
-        settings, parameters = self._settings, list(self._model.parameters())
-        norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
-        if settings.clipping == "value":
-            nn.utils.clip_grad_value_(parameters, settings.clip_at)
-        elif settings.clipping == "norm" and norm > settings.clip_at:
-            nn.utils.clip_grads_with_norm_(parameters, settings.clip_at, norm)
-        return norm.item()
+        smoothing = self._settings.label_smoothing
+        smoothed = summed.lerp(_uniform_nats(loss), smoothing) if smoothing else summed
+        return Objective(smoothed / steps + loss.auxiliary, summed.item(), steps, {})
 
     @torch.no_grad()
     def _average(self, updates: int, updates_per_epoch: int) -> None:
         # The span starts short, so that the mean soon forgets the random initial weights.
         span = max(1.0, min(self._settings.average_epochs * updates_per_epoch, updates / 4))
         for mean, current in zip(self._averaged.parameters(), self._model.parameters(), strict=True):
-            mean.lerp_(current, 1 / span)
+            if current.requires_grad:
+                mean.lerp_(current, 1 / span)
         for mean, current in zip(self._averaged.buffers(), self._model.buffers(), strict=True):
             mean.copy_(current)
 
@@ -128,11 +127,11 @@ class Trainer:
     def _validate(self) -> tuple[float, dict[str, float]]:
         model, device, total = self._averaged, self._loader.device, 0.0
         for chosen in self._val.in_order(self._settings.batch_size):
-            ids, captions, video_index = self._val.take(chosen, device)
+            ids, captions, video_index = self._val.take(chosen, self._tokens, device)
             total += (
                 model.loss(model.encode(self._loader.batch(ids)), captions, video_index).captions.sum().item()
             )
-        everything = CaptionBatch.of(self._val.sentences, self._val.transitions, device)
+        everything = CaptionBatch.of(self._val.sentences, self._val.transitions, device, tokens=self._tokens)
         return total / _steps(everything), model.validation_figures(everything)
 
     def _diverged(self, what: str) -> DivergedError:
@@ -143,13 +142,17 @@ class Trainer:
             cures.append("standardize = true")
         return DivergedError(f"training diverged: {what}. In [train], try {' or '.join(cures)}.")
 
+    def _saved(self, model: nn.Module) -> dict[str, Tensor]:
+        return {name: each for name, each in model.state_dict().items() if name not in self._left_out}
+
     def state(self) -> dict[str, Tensor]:
         """A copy of all that `restore` needs, but for `history`."""
+        adam = self._optimizer.adam.state_dict()
         parts = {
-            "model": self._model.state_dict(),
-            "averaged": self._averaged.state_dict(),
+            "model": self._saved(self._model),
+            "averaged": self._saved(self._averaged),
             "best": self.best_weights,
-            **{f"adam{index}": moments for index, moments in self._optimizer.state_dict()["state"].items()},
+            **{f"adam{index}": moments for index, moments in adam["state"].items()},
         }
         return {
             f"{part}/{name}": tensor.to("cpu", copy=True)
@@ -162,12 +165,22 @@ class Trainer:
         for key, tensor in state.items():
             part, name = key.split("/", 1)
             parts.setdefault(part, {})[name] = tensor
-        self._model.load_state_dict(parts.pop("model"))
-        self._averaged.load_state_dict(parts.pop("averaged"))
+        left_out = {name: each for name, each in self._model.state_dict().items() if name in self._left_out}
+        self._model.load_state_dict(left_out | parts.pop("model"))
+        self._averaged.load_state_dict(left_out | parts.pop("averaged"))
         self.best_weights, self.history = parts.pop("best"), list(history)
         moments = {int(part.removeprefix("adam")): tensors for part, tensors in parts.items()}
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self._optimizer.adam.load_state_dict(self._optimizer.adam.state_dict() | {"state": moments})
 
 
 def _steps(captions: CaptionBatch) -> int:
     return sum(len(each) + 1 for each in captions.sentences)
+
+
+def _uniform_nats(loss: Loss) -> Tensor:
+    """The summed loss that the steps would have if every token were an equal share of their targets."""
+    if loss.logits is None:
+        raise InputError("label_smoothing needs a model whose `Loss` holds its `logits`.")
+    logits = loss.logits.float()
+    nats = logits.logsumexp(1) - logits.mean(1)
+    return nats.sum() if loss.row_of_step is None else nats.index_select(0, loss.row_of_step).sum()

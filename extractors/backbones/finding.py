@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ...artifacts.errors import InputError, require
+from ...artifacts.own_code import Choice, name_of
 from ..weights.download import download, on_disk
 from ..weights.files import HubFile, WebFile, Weights, file_sha256
 from ..weights.notes import recall, remember
@@ -10,14 +11,18 @@ from .spec import BackboneSpec, advice
 from .table import backbone_spec
 
 
-def find_weights(name: str, file: Path | None = None) -> Weights:
+def find_weights(choice: Choice, file: Path | None = None) -> Weights:
     """Return `file` if one is given, else the published weights, fetched if they are not on disk yet."""
-    spec = backbone_spec(name)
+    spec, name = backbone_spec(choice), name_of(choice)
     if file is not None:
         path = Path(file).expanduser().absolute()
         require(not path.is_dir(), f"{path} is a folder, but the weights of {name} must be one file.")
         require(path.is_file(), f"{path}: no such weights file. {advice(spec)}")
         return Weights(str(path), file_sha256(path))
+    if spec.code:
+        from .families.own import constructed_weights
+
+        return constructed_weights(spec)
     source = spec.source or _timm_source(spec)
     try:
         path = on_disk(source) or download(source)

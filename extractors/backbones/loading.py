@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
+from ...artifacts.own_code import Choice, name_of
 from ..devices import has_native_bfloat16, worker_devices
 from ..weights.files import Weights
 from ..weights.notes import recall, remember
@@ -21,15 +22,17 @@ if TYPE_CHECKING:
     from .runtime.graph import Built
 
 
-def check_backbone(name: str, weights: Weights, settings: NetworkSettings, *, maps: bool = False) -> None:
+def check_backbone(
+    choice: Choice, weights: Weights, settings: NetworkSettings, *, maps: bool = False
+) -> None:
     """Raise `InputError` now for whatever would stop `load_backbone`, or `Backbone.maps`, in a worker."""
-    spec = backbone_spec(name)
+    spec, name = backbone_spec(choice), name_of(choice)
     choose_precision(spec, settings.precision, worker_devices(settings.device, 1)[0])
     _require_extra(spec.extra, spec.extra, name)
     has_maps = spec.has_maps
     # Building takes seconds, in which no worker has started, so a file known to fit is not tried again.
     if not is_pinned(spec, weights):
-        key = f"fits {name} {BACKBONE_VERSION} {weights.sha256}"
+        key = f"fits {name} {BACKBONE_VERSION} {weights.sha256}" + (spec.code.sha256 if spec.code else "")
         if not isinstance(has_maps := recall(key), bool):
             has_maps = spec.has_maps & build(spec, weights).has_maps
             remember(key, has_maps)
@@ -37,7 +40,7 @@ def check_backbone(name: str, weights: Weights, settings: NetworkSettings, *, ma
 
 
 def load_backbone(
-    name: str,
+    choice: Choice,
     weights: Weights,
     settings: NetworkSettings,
     *,
@@ -55,7 +58,7 @@ def load_backbone(
 
     from .backbone import Backbone, is_out_of_memory
 
-    spec = backbone_spec(name)
+    spec, name = backbone_spec(choice), name_of(choice)
     precision = choose_precision(spec, settings.precision, device)
     torch.set_num_threads(threads)
     built = build(spec, weights)
@@ -103,7 +106,7 @@ def build(spec: BackboneSpec, weights: Weights) -> "Built":
 
     _require_extra(spec.extra, spec.extra, spec.name)
     family = importlib.import_module(f".families.{spec.family}", __package__)
-    return family.build(spec, Checkpoint(spec, Path(weights.path)))
+    return family.build(spec, weights if spec.code else Checkpoint(spec, Path(weights.path)))
 
 
 def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:

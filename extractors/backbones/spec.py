@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ...artifacts.own_code import OwnClass
 from ..weights.files import HubFile, WebFile
 
 Triple = tuple[float, float, float]
@@ -10,7 +11,7 @@ Triple = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Resize, crop the centre, then take (pixel - mean) / std, on the 0-255 scale."""
+    """From a frame to a network's input: resize, crop the centre, then (pixel - mean) / std, on 0-255."""
 
     resize: int | tuple[int, int]  # the short side, or height and width
     crop: tuple[int, int]  # height, width
@@ -37,7 +38,7 @@ class Window:
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    """One line of the table. None stands for what only timm can say."""
+    """One line of the table. None stands for what only the built network can say."""
 
     name: str
     family: str  # the module in families/ whose `build(spec, checkpoint)` makes the network
@@ -52,6 +53,7 @@ class BackboneSpec:
     has_int8: bool = False
     extra: str | None = None  # the optional dependency that it needs, named like its module
     pixels: int | None = None  # a timm model's input size, where the user chose one
+    code: OwnClass | None = None  # a user's own class
 
     @property
     def kind(self) -> Literal["frame", "clip"]:
@@ -66,6 +68,8 @@ def to_pixels(values: tuple[float, ...]) -> Triple:
 
 def advice(spec: BackboneSpec, source: HubFile | WebFile | None = None) -> str:
     """The sentence that ends every error about weights."""
+    if spec.code:
+        return f"--weights {spec.name}=FILE takes the state_dict() of {spec.code}."
     source = source or spec.source
     url = source.url if source else f"https://huggingface.co/timm/{spec.architecture}"
     return f"Get the file from {url} and give it with --weights {spec.name}=FILE."

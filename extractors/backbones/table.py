@@ -1,10 +1,10 @@
 """Every backbone, by name. Imports without torch."""
 
-import difflib
 import re
 from dataclasses import replace
 
-from ...artifacts.errors import InputError, require
+from ...artifacts.errors import InputError, did_you_mean, require
+from ...artifacts.own_code import Choice, OwnClass
 from ..weights.files import HubFile, WebFile
 from .spec import BackboneSpec, Preprocessing, Window, to_pixels
 
@@ -95,15 +95,21 @@ BACKBONES = {
 }
 
 
-def backbone_spec(name: str) -> BackboneSpec:
-    """Look a name up. Whether timm has a `timm:NAME` shows only when its weights are looked for."""
+def backbone_spec(name: Choice) -> BackboneSpec:
+    """Look a name up. Whether timm has a `timm:NAME` shows only when its weights are looked for.
+
+    For a user's own class, this runs its file.
+    """
+    if isinstance(name, OwnClass):
+        return _own(name)
     if name in BACKBONES:
         return BACKBONES[name]
     if name.startswith(TIMM_PREFIX):
         return _timm(name)
-    close = difflib.get_close_matches(name.lower(), BACKBONES, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
-    raise InputError(f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, or timm:NAME.")
+    hint = did_you_mean(name.lower(), BACKBONES, quote="")
+    raise InputError(
+        f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, timm:NAME, or FILE.py:Class."
+    )
 
 
 def _timm(name: str) -> BackboneSpec:
@@ -121,4 +127,18 @@ def _timm(name: str) -> BackboneSpec:
     )
     return BackboneSpec(
         name, "timm_models", parts[1], "pooled", None, None, None, 2000, has_maps=True, pixels=pixels
+    )
+
+
+def _own(code: OwnClass) -> BackboneSpec:
+    network = code.load()
+    pixels, window = getattr(network, "preprocessing", None), getattr(network, "window", Window())
+    require(
+        hasattr(network, "state_dict") and isinstance(pixels, Preprocessing) and isinstance(window, Window),
+        f"{code} must be a torch.nn.Module whose class sets `preprocessing` to a "
+        "vidcap.extractors.Preprocessing.",
+    )
+    has_maps = hasattr(network, "maps") and window.length == 1
+    return BackboneSpec(
+        code.name, "own", code.name, "its own", None, pixels, None, 2000, window, has_maps, code=code
     )

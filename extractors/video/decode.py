@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...artifacts.errors import VideoError
+from ...artifacts.settings import from_mapping
 from ...artifacts.stages import Frame, Source, Timeline, VideoStage
 from .limits import check_seconds
 from .reader import Reader, StartAgain
@@ -45,7 +46,9 @@ def read_frames(path: str | os.PathLike[str], count: int) -> Frame:
     Returns uint8 RGB of shape (count, height, width, 3), with repeats if the video has fewer frames.
     A damaged video is sampled from the frames that can be recovered; one with none raises `VideoError`.
     """
-    stage = _Samples(Sampling(frames=int(count) if isinstance(count, np.integer) else count))
+    stage = _Samples(
+        from_mapping(Sampling, {"frames": int(count) if isinstance(count, np.integer) else count})
+    )
     decode(Source(os.fspath(path)), [stage], DecodeSettings())
     return stage.frames
 

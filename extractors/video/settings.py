@@ -3,54 +3,42 @@
 import math
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+from annotated_types import Interval
 from numpy.typing import NDArray
 
 from ...artifacts.errors import require
+from ...artifacts.settings import Count, Limit, Positive, Settings
 from ...artifacts.stages import Timeline
 from .timing import slack_seconds
 
-DECODER_VERSION = 1  # raise it when the same file and settings would give other frames
-
 
 @dataclass(frozen=True)
-class DecodeSettings:
+class DecodeSettings(Settings):
     """The `[decode]` section. The two limits only refuse videos, and never change a result."""
+
+    VERSION: ClassVar[int] = 1  # raise it when the same file and settings would give other frames
 
     decoder: Literal["pyav", "decord"] = "pyav"
     pixel_aspect: bool = True  # stretch non-square pixels, as a player does
     tone_map: bool = True  # bring HLG and PQ video into the standard range
-    folder_fps: float = 25.0  # a folder of frames has no clock of its own
-    max_pixels: int = 4096 * 4096  # in one frame
-    max_seconds: float = 4 * 3600.0  # of one video, or of one span
-
-    def __post_init__(self) -> None:
-        require(
-            self.decoder in ("pyav", "decord"), f'decoder must be "pyav" or "decord", not {self.decoder!r}'
-        )
-        require(0 < self.folder_fps < math.inf, f"folder_fps must be above 0, not {self.folder_fps}")
-        require(self.max_pixels >= 1, f"max_pixels must be at least 1, not {self.max_pixels}")
-        require(self.max_seconds > 0, f"max_seconds must be above 0, not {self.max_seconds}")
+    folder_fps: Positive = 25.0  # a folder of frames has no clock of its own
+    max_pixels: Count = 4096 * 4096  # in one frame
+    max_seconds: Limit = 4 * 3600.0  # of one video, or of one span
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Settings):
     """The `[sampling]` section: so many frames a video, every frame, or (if set) `fps` a second."""
 
-    frames: int | Literal["all"] = 25
-    fps: float | None = None
+    frames: Annotated[int, Interval(ge=1, le=1_000_000)] | Literal["all"] = 25
+    fps: Annotated[float, Interval(gt=0, le=1000)] | None = None
 
     def __post_init__(self) -> None:
-        counted = isinstance(self.frames, int) and not isinstance(self.frames, bool)
-        require(
-            self.frames == "all" or (counted and 1 <= int(self.frames) <= 1_000_000),
-            f'frames must be "all" or a whole number from 1 to 1000000, not {self.frames!r}',
-        )
-        if self.fps is not None:
-            require(0 < self.fps <= 1000, f"fps must be above 0 and at most 1000, not {self.fps}")
-            require(self.frames != "all", 'frames = "all" and fps cannot both be given')
+        super().__post_init__()
+        require(self.fps is None or self.frames != "all", 'frames = "all" and fps cannot both be given')
 
     def indices(self, timeline: Timeline) -> NDArray[np.int64]:
         """The frame of each row: never empty, never falling, with repeats where frames are few."""

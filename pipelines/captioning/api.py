@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.files import digest
+from ...artifacts.own_code import Choice, OwnClass, blaming, name_of, parse_choice
 from ...captioners.settings import SearchSettings, TrainSettings
 from ...extractors.devices import worker_devices
 from ...parsing.splits import SPLITS
-from ..arguments import PathLike, as_list
+from ..arguments import PathLike, as_list, choices
 from ..config import ConfigSource, load_config
-from ..console import note, progress
+from ..console import progress, warn
 from ..dataset.inputs import Inputs, VideoData, matching_inputs
 from ..runs.folder import RunFolder
+from ..sources.discovery import find_videos
 
 if TYPE_CHECKING:
     from .trained_model import TrainedModel
@@ -43,12 +46,19 @@ def caption(
     weights: Mapping[str, PathLike] | None = None,
     config: ConfigSource = None,
     device: str | None = None,
+    model: Choice | None = None,
+    features: Choice | Iterable[Choice] | None = None,
+    allow_changed_code: bool = False,
+    encoding: str | None = None,
 ) -> Captioned:
     """Caption raw `videos` (files or folders), or those of a `cache`, or of one `split` of it.
 
-    Raw videos are extracted as the run's cache was; `weights` gives a backbone's file by its name.
-    `explain` is a folder for one HTML page a video. A video that cannot be read is listed in the
-    result's `failures`; anything else raises `VidcapError`.
+    Each argument is the flag of `vidcap-caption` of the same name. Raw videos are extracted as the run's
+    cache was.
+    weights: from a backbone's name to its file. explain: a folder for one HTML page a video.
+    model, features: FILE.py:Class, for a run that was made with a class of the user's own.
+
+    A video that cannot be read is listed in the result's `failures`; anything else raises `VidcapError`.
     """
     paths = as_list(videos)
     require(bool(paths) or cache is not None, "name the videos to caption, or a cache with --cache.")
@@ -58,46 +68,61 @@ def caption(
         split is None or cache is not None, "--split chooses among a cache's videos, so it needs --cache."
     )
     (chosen_device,) = worker_devices(TrainSettings(device=device or "auto").device, 1)
-    folder, sections = RunFolder(run), load_config(config)
-    description, tensors = folder.read()
+    if_changed = None if allow_changed_code else "Use the file as it was, or add --allow-changed-code."
+    model, sections = None if model is None else parse_choice(model), load_config(config)
+    folder = RunFolder(run, model, if_changed)
+    about, tensors = folder.read()
+    require(model in (None, about.model), f"the run is of {about.model}, so --model cannot be {model}.")
     if not folder.finished:
-        note(f"{run} is unfinished, so its best epoch so far is used.")
-    search = sections.section("search", SearchSettings, defaults=asdict(description.search), beam=beam)
-    description = replace(description, search=search)
+        warn(f"{run} is unfinished, so its best epoch so far is used.")
+    about = replace(
+        about, search=sections.section("search", SearchSettings, defaults=asdict(about.search), beam=beam)
+    )
     pages = None if explain is None else Path(explain)
     require(
         pages is None or not pages.is_file(), f"{pages} is a file. --explain names a folder for the pages."
     )
+    backbones = choices(features)
+    for backbone in backbones:
+        used = [variant.name for variant in about.inputs.variants]
+        require(
+            name_of(backbone) in used, f"--features names {backbone}, but the run's are: {', '.join(used)}."
+        )
 
     from .trained_model import TrainedModel
 
-    model, result = TrainedModel(description, tensors, chosen_device), Captioned()
-    if cache is not None:
-        inputs = matching_inputs(cache, description.recipe)
-        ids = _chosen_ids(inputs, split, folder)
-        with progress("Captioning", len(ids), "videos") as advance:
-            for video_id, words in model.search(inputs, ids):
-                result.captions[video_id] = model.text(words)
+    result = Captioned()
+    with blaming(model.file if isinstance(model, OwnClass) else None):
+        trained = TrainedModel(about, tensors, chosen_device)
+        if cache is not None:
+            inputs = matching_inputs(cache, about.inputs)
+            ids = _chosen_ids(inputs, split, folder)
+            with progress("Captioning", len(ids), "videos") as advance:
+                for video_id, tokens in trained.search(inputs, ids):
+                    result.captions[video_id] = about.tokenizer.decode(tokens)
+                    if pages is not None:
+                        _explain(trained, inputs.video(video_id), tokens, pages, result)
+                    advance(1)
+            return result
+
+        from .raw import Failed, Supplied, extract_inputs
+
+        found, supplied = (
+            find_videos(paths, encoding=encoding),
+            Supplied(weights or {}, backbones, if_changed),
+        )
+        warn(*found.notes)
+        with closing(extract_inputs(found.videos, about.inputs, supplied, sections, device)) as extracted:
+            for video in extracted:
+                if isinstance(video, Failed):
+                    result.failures[video.id] = video.cause
+                    continue
+                tokens = trained.search_one(video)
+                result.captions[video.id] = about.tokenizer.decode(tokens)
                 if pages is not None:
-                    _explain(model, inputs.video(video_id), words, pages, result)
-                advance(1)
-        return result
-
-    from .raw import Failure, describe
-
-    for video in describe(paths, description.recipe, weights=weights, device=device, config=config):
-        if isinstance(video, Failure):
-            result.failures[video.id] = video.cause
-            continue
-        words = model.search_one(video)
-        result.captions[video.id] = model.text(words)
-        if pages is not None:
-            _explain(model, video, words, pages, result)
-    return result
-
-
-def coco_results(captions: Mapping[str, str]) -> list[dict[str, str]]:
-    return [{"image_id": video_id, "caption": text} for video_id, text in captions.items()]
+                    _explain(trained, video, tokens, pages, result)
+    # Workers finish in any order.
+    return Captioned(**{name: dict(sorted(by_id.items())) for name, by_id in vars(result).items()})
 
 
 def _chosen_ids(inputs: Inputs, split: str | None, folder: RunFolder) -> list[str]:
@@ -105,19 +130,19 @@ def _chosen_ids(inputs: Inputs, split: str | None, folder: RunFolder) -> list[st
         return sorted(inputs.ids)
     # The run's own record comes first: a video that it trained on is never passed off as a test video.
     recorded = folder.read_split() if folder.finished else {}
-    splits = dict(inputs.splits()) | {each: name for name, ids in recorded.items() for each in ids}
+    splits = inputs.splits()[0] | {each: name for name, ids in recorded.items() for each in ids}
     if not (ids := sorted(each for each in inputs.ids if splits.get(each) == split)):
         raise InputError(f"none of the cache's videos is in the {split} split.")
     return ids
 
 
 def _explain(
-    model: "TrainedModel", video: VideoData, words: Sequence[int], folder: Path, result: Captioned
+    model: "TrainedModel", video: VideoData, tokens: Sequence[int], folder: Path, result: Captioned
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / page_name(video.id, {each.name.casefold() for each in result.pages.values()})
     try:
-        model.write_page(path, video, words)
+        model.write_page(path, video, tokens)
         result.pages[video.id] = path
     except VideoError as error:
         result.failures[video.id] = f"no page: {error}"

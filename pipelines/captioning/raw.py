@@ -1,122 +1,104 @@
-"""A run's inputs for raw videos, made by the same workers that fill a cache, in a temporary one."""
+"""A run's inputs for raw videos, made by the same supervised workers that fill a cache, without one."""
 
-import secrets
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ...artifacts.cache import Cache
 from ...artifacts.errors import InputError, require
-from ...artifacts.manifests import Manifest
+from ...artifacts.files import digest
+from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
 from ...extractors.backbones.finding import find_weights
 from ...extractors.backbones.loading import choose_precision
-from ...extractors.backbones.settings import NetworkSettings
 from ...extractors.backbones.table import backbone_spec
 from ...extractors.devices import worker_devices
-from ...extractors.video.settings import DecodeSettings, check_decoder
-from ...extractors.weights.files import Weights
-from ...trajectories.settings import TrackSettings
-from ..arguments import PathLike, as_list
-from ..config import ConfigSource, load_config
-from ..console import note
-from ..dataset.input_spec import recipe_calibrations, recipe_variants
-from ..dataset.inputs import Inputs, VideoData
-from ..extraction.networks import WeightFiles
-from ..extraction.summary import Summary, cause_lines
-from ..extraction.tasks import Job
-from ..extraction.videos import VideoPlan
-from ..sources.discovery import find_videos
-from ..sources.inventory import Inventory
-from ..sources.shards import Shard
-from ..stages.calibrations import store_calibration
-from ..stages.keys import outdated_stages, section
+from ...extractors.video.settings import check_decoder
+from ..config import Config
+from ..console import progress, warn
+from ..dataset.input_spec import InputSpec
+from ..dataset.inputs import VideoData
+from ..extraction.job import ExtractionJob, Network, NetworkId, network_id
+from ..extraction.request import WeightFiles, read_sections
+from ..extraction.summary import cause_lines
+from ..extraction.video_tasks import Extracted, RecordsTask
+from ..runs.description import named_again
+from ..sources.discovery import FoundVideo
+from ..sources.naming import assign_ids
+from ..stages.keys import outdated_sections, settings_of
 from ..workers.runner import Runner
 from ..workers.settings import JobSettings
+from ..workers.tasks import Task
 
 
 @dataclass(frozen=True)
-class Failure:
+class Failed:
     id: str
     cause: str
 
 
-def decode_settings(recipe: Mapping[str, Any]) -> DecodeSettings:
-    """Those that give the frames which the tracks, or else the features, were made from."""
-    features, tdd = recipe_variants(recipe)
-    variant = next((each for each in (tdd, *features) if each and each.kind != "imported"), None)
-    return DecodeSettings(**section(variant, "decode")) if variant else DecodeSettings()
+@dataclass(frozen=True)
+class Supplied:
+    """What a run cannot hold, and so the user gives again."""
+
+    weights: WeightFiles
+    backbones: Sequence[Choice]  # their own classes
+    if_changed: str | None  # see `named_again`
 
 
-def describe(
-    videos: PathLike | Iterable[PathLike],
-    recipe: Mapping[str, Any],
-    *,
-    weights: WeightFiles | None = None,
-    device: str | None = None,
-    config: ConfigSource = None,
-) -> Iterator[VideoData | Failure]:
-    """Each video in order of id. Of `config`, only the limits and the `[job]` section count."""
-    features, tdd = recipe_variants(recipe)
-    if imported := [variant.name for variant in features if variant.kind == "imported"]:
+def extract_inputs(
+    videos: Sequence[FoundVideo], spec: InputSpec, supplied: Supplied, config: Config, device: str | None
+) -> Generator[VideoData | Failed, None, None]:
+    """Each video as it is finished. Of `config`, only the limits, `[network]` and `[job]` count."""
+    if imported := [variant.name for variant in spec.features if variant.kind == "imported"]:
         raise InputError(
             f"this run was trained on imported features ({', '.join(imported)}), which vidcap cannot compute "
             "from raw video. Import the new videos' features with `vidcap-cache import`, and use --cache."
         )
-    variants = [*features, *([tdd.parent.parent, tdd.parent, tdd] if tdd else [])]
-    settings = load_config(config)
-    network = settings.section("network", NetworkSettings, device=device)
-    found = find_videos(as_list(videos))
-    for line in found.notes:
-        note(line)
-    _check(variants, network)
-    files = _weights([variant for variant in variants if "network" in variant.settings], weights or {})
-    with tempfile.TemporaryDirectory(prefix="vidcap-") as folder:
-        cache = Cache(folder)
-        cache.create()
-        for calibration in recipe_calibrations(recipe):
-            store_calibration(cache, calibration)
-        limits = settings.section("decode", DecodeSettings), settings.section("tracking", TrackSettings)
-        job = Job(secrets.token_hex(8), folder, settings.section("job", JobSettings), network, *limits, files)
-        manifest, summary = Manifest(cache), Summary()
-        inventory = Inventory(manifest, found.videos, Shard())
-        with Runner(job) as runner:
-            plan = VideoPlan(manifest, inventory.identify(), variants, runner, summary)
-            if plan.waiting:
-                runner.start([name for name, _ in files], [], len(plan.waiting))
-                plan.run(inventory)
-        for line in cause_lines("Damaged, and the recovered frames used", summary.damaged):
-            note(line)
-        inputs = Inputs(manifest, features, tdd)
-        for id_ in inventory.ids:
-            yield Failure(id_, summary.failed[id_]) if id_ in summary.failed else inputs.video(id_)
+    variants = tuple(dict.fromkeys(each for variant in spec.variants for each in variant.lineage))
+    if outdated := sorted({name for variant in variants for name in outdated_sections(variant)}):
+        warn(f"warning: the run's inputs came from another version of these stages: {', '.join(outdated)}.")
+    sections = read_sections(config, network={"device": device})
+    job = ExtractionJob(
+        config.section("job", JobSettings),
+        sections,
+        _networks(spec.variants, supplied, sections["network"].device),
+        calibrations={digest(each): each for each in spec.calibrations},
+    )
+    named, damaged = assign_ids(videos, {}, lambda source: None), {}
+    tasks: deque[Task] = deque(RecordsTask(id_, video.source, variants) for id_, video in named.items())
+    with Runner(job) as runner, progress("Captioning", len(named), "videos") as advance:
+        runner.start(job.backbones, job.device, [], len(named))
+        for task, outcome in runner.run(tasks):
+            assert isinstance(task, RecordsTask)
+            if isinstance(outcome, Extracted) and outcome.status != "failed":
+                damaged |= {task.id: outcome.explanation} if outcome.status == "damaged" else {}
+                yield VideoData.of(task.id, task.source, spec, outcome.records, None)
+            else:
+                yield Failed(task.id, outcome.explanation)
+            advance(1)
+    warn(*cause_lines("Damaged, and the recovered frames used", damaged))
 
 
-def _check(variants: list[Variant], network: NetworkSettings) -> None:
-    for variant in variants:
-        check_decoder(DecodeSettings(**section(variant, "decode")))
-        if key := variant.settings.get("network"):
-            choose_precision(
-                backbone_spec(variant.name), key["precision"], worker_devices(network.device, 1)[0]
-            )
-    if stages := sorted({stage for variant in variants for stage in outdated_stages(variant)}):
-        note(f"warning: the run's inputs came from another version of these stages: {', '.join(stages)}.")
-
-
-def _weights(variants: list[Variant], files: WeightFiles) -> dict[tuple[str, str], Weights]:
-    names = sorted({variant.name for variant in variants})
+def _networks(variants: Sequence[Variant], supplied: Supplied, device: str) -> dict[NetworkId, Network]:
+    names, files, networks = sorted({variant.name for variant in variants}), supplied.weights, {}
     for name in files:
         require(name in names, f"--weights names {name}, but the run's backbones are: {', '.join(names)}.")
-    chosen = {}
     for variant in variants:
-        name, sha256 = variant.name, variant.settings["network"]["weights"]
-        weights = find_weights(name, Path(files[name]) if name in files else None)
+        name, sha256, code = network_id(variant)
+        backbone = (
+            named_again(name, code, supplied.backbones, "--features", supplied.if_changed) if code else name
+        )
+        check_decoder(settings_of(variant)["decode"])
+        choose_precision(
+            backbone_spec(backbone), variant.settings["network"]["precision"], worker_devices(device, 1)[0]
+        )
+        weights = find_weights(backbone, Path(files[name]) if name in files else None)
         require(
             weights.sha256 == sha256,
-            f"the run was trained on other weights of {name} than {weights.path}: their SHA-256 starts "
-            f"{sha256[:8]}, not {weights.sha256[:8]}. Give that file with --weights {name}=FILE.",
+            f"the run was trained on other weights of {name} than {weights.path or 'its own'}: their "
+            f"SHA-256 starts {sha256[:8]}, not {weights.sha256[:8]}. "
+            f"Give that file with --weights {name}=FILE.",
         )
-        chosen[name, sha256] = weights
-    return chosen
+        networks[name, sha256, code] = Network(backbone, weights)
+    return networks

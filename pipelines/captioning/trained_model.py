@@ -9,10 +9,9 @@ from torch import Tensor
 from ...artifacts.errors import InputError
 from ...captioners.batches import LazyCandidates, VideoBatch
 from ...captioners.loader import VideoLoader, join_features
-from ...captioners.models.table import model_spec
 from ...captioners.search import beam_search, search_videos
 from ..dataset.inputs import Inputs, VideoData
-from ..runs.folder import Description
+from ..runs.description import Description
 
 _MEMORY_BYTES = 256 * 2**20
 
@@ -20,23 +19,13 @@ _MEMORY_BYTES = 256 * 2**20
 class TrainedModel:
     def __init__(self, description: Description, weights: Mapping[str, Tensor], device: str) -> None:
         self._about, self._device = description, device
-        with torch.random.fork_rng([]):
-            model = model_spec(description.model).build(description.settings, description.sizes)
-        try:
-            model.load_state_dict(weights)
-        except RuntimeError as error:
-            cause = str(error).splitlines()[-1].strip()[:200]
-            raise InputError(f"the run's weights do not fit the model in its run.json: {cause}") from error
-        self._model = model.to(device).eval()
-
-    def text(self, words: Sequence[int]) -> str:
-        return " ".join(self._about.vocabulary.decode(words))
+        self._model = description.build(weights).to(device).eval()
 
     def search(self, inputs: Inputs, ids: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
-        self._check_width(sum(each.width for each in inputs.features))
+        self._check_width(inputs.width)
         loader = VideoLoader(
             inputs.features,
-            inputs.candidates.read if inputs.candidates else None,
+            inputs.candidates if inputs.spec.tdd else None,
             rows=self._about.sizes.rows,
             memory_bytes=_MEMORY_BYTES,
             device=self._device,
@@ -46,13 +35,11 @@ class TrainedModel:
     def search_one(self, video: VideoData) -> list[int]:
         return beam_search(self._model, self._batch(video), self._about.search)[0]
 
-    def write_page(self, path: Path, video: VideoData, words: Sequence[int]) -> None:
+    def write_page(self, path: Path, video: VideoData, tokens: Sequence[int]) -> None:
         from ..pages.explain import write_page
-        from .raw import decode_settings
 
-        trace = self._model.trace(self._batch(video), words)
-        spelled = self._about.vocabulary.decode(words)
-        write_page(path, video, decode_settings(self._about.recipe), spelled, trace, self._about.sizes.rows)
+        trace = self._model.trace(self._batch(video), tokens)
+        write_page(path, video, self._about, tokens, trace)
 
     def _batch(self, video: VideoData) -> VideoBatch:
         features = join_features(video.id, [each.features for each in video.features], self._about.sizes.rows)

@@ -3,25 +3,21 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from ...artifacts.cache import Cache
 from ...parsing.wording import counted
-from ..console import printable, some
-from .common import SOME_FAILED, new_parser, run
-
-
-def _print(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(line))
+from ..console import some
+from .common import SOME_FAILED, new_parser, run, show
 
 
 def _info(arguments: argparse.Namespace) -> int:
     from ..upkeep.info import describe_cache, info_lines
 
     about = describe_cache(Cache.open(arguments.cache))
-    _print([json.dumps(about, indent=1)] if arguments.json else info_lines(about))
+    show(*[json.dumps(about, indent=1)] if arguments.json else info_lines(about))
     return 0
 
 
@@ -30,7 +26,7 @@ def _verify(arguments: argparse.Namespace) -> int:
 
     verdict = verify(Cache.open(arguments.cache))
     found = counted(len(verdict.problems), "problem") if verdict.problems else "all is sound"
-    _print([*verdict.problems, f"Checked {counted(verdict.checked, 'artifact')}: {found}."])
+    show(*verdict.problems, f"Checked {counted(verdict.checked, 'artifact')}: {found}.")
     return SOME_FAILED if verdict.problems else 0
 
 
@@ -42,14 +38,14 @@ def _remove(arguments: argparse.Namespace) -> int:
     }
     removal = Removal(Cache.open(arguments.cache), **names)
     if not removal.lines:
-        print("Nothing to remove.")
+        show("Nothing to remove.")
         return 0
-    _print(["This would go:", *(f"  {line}" for line in removal.lines)])
+    show("This would go:", *(f"  {line}" for line in removal.lines))
     if arguments.yes or _confirmed():
         removal.apply()
-        print("Removed.")
+        show("Removed.")
     else:
-        print("Nothing was removed. Add --yes to go ahead.")
+        show("Nothing was removed. Add --yes to go ahead.")
     return 0
 
 
@@ -65,9 +61,7 @@ def _import(arguments: argparse.Namespace) -> int:
 
     done = import_features(Cache(arguments.cache), arguments.sources, arguments.name, arguments.key)
     changed = f"{len(done.changed):,} changed" + (f" ({some(done.changed)})" if done.changed else "")
-    _print(
-        [f"Imported {counted(done.videos, 'video')} as {done.variant.label}: {done.new:,} new, {changed}."]
-    )
+    show(f"Imported {counted(done.videos, 'video')} as {done.variant.label}: {done.new:,} new, {changed}.")
     return 0
 
 
@@ -77,31 +71,38 @@ def _export(arguments: argparse.Namespace) -> int:
     from ..upkeep.exporting import export_features
 
     cache = Cache.open(arguments.cache)
-    inputs = Inputs(Manifest(cache), choose_features(cache, arguments.features), None)
+    inputs = Inputs(Manifest(cache), choose_features(cache, arguments.features))
     inputs.report_gaps()
     [features] = inputs.features
     export_features(features, arguments.to)
-    _print([f"Exported {features.name} of {counted(len(features), 'video')} to {arguments.to}."])
+    show(f"Exported {features.name} of {counted(len(features), 'video')} to {arguments.to}.")
     return 0
 
 
 def _show(arguments: argparse.Namespace) -> int:
-    from ..upkeep.viewing import show
+    from ..upkeep.viewing import draw_trajectories
 
-    show(Cache.open(arguments.cache), arguments.video, arguments.to, arguments.variant)
-    _print([str(arguments.to)])
+    draw_trajectories(Cache.open(arguments.cache), arguments.video, arguments.to, arguments.variant)
+    show(str(arguments.to))
     return 0
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = new_parser("vidcap-cache", "Look into a cache, check it, trim it, and move features in and out.")
+    parser = new_parser(
+        "vidcap-cache",
+        "COMMAND CACHE",
+        "Look into a cache, check it, trim it, and move features in and out.",
+        "info cache",
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, action: Callable[[argparse.Namespace], int], about: str) -> Callable[..., object]:
-        sub = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+    def command(
+        name: str, action: Callable[[argparse.Namespace], int], about: str, usage: str = "", example: str = ""
+    ) -> Callable[..., object]:
+        make = partial(commands.add_parser, name, help=about)
+        sub = new_parser(f"vidcap-cache {name}", f"CACHE {usage}", about, f"cache {example}", make)
         sub.set_defaults(action=action)
         sub.add_argument("cache", metavar="CACHE")
-        sub.add_argument("--debug", action="store_true", default=argparse.SUPPRESS, help="show tracebacks")
         return sub.add_argument
 
     add = command("info", _info, "show the videos, captions and variants, and how the last extraction ended")
@@ -109,7 +110,12 @@ def _parser() -> argparse.ArgumentParser:
 
     command("verify", _verify, "find damaged files, which the next extraction then repairs")
 
-    add = command("remove", _remove, "show what would go, with leftover temporary files, and then remove it")
+    add = command(
+        "remove",
+        _remove,
+        "show what would go, with leftover temporary files, and then remove it",
+        example="--features resnet18",
+    )
     several = {"nargs": "+", "action": "extend", "default": []}
     add("--videos", metavar="ID", help="with their artifacts, but not their captions", **several)
     add("--features", metavar="NAME", help="NAME or NAME@TAG", **several)
@@ -118,16 +124,30 @@ def _parser() -> argparse.ArgumentParser:
     add("--unused", action="store_true", help="artifacts of files that have since been replaced")
     add("--yes", "-y", action="store_true", help="do not ask")
 
-    add = command("import", _import, "take in features that were made elsewhere")
+    add = command(
+        "import",
+        _import,
+        "take in features that were made elsewhere",
+        "SOURCE [SOURCE ...] --name NAME",
+        "features.h5 --name theirs",
+    )
     add("sources", metavar="SOURCE", nargs="+", type=Path, help=".npy, .npz or HDF5, or a folder of them")
     add("--name", required=True, help="what --features will call them")
     add("--key", metavar="NAME", help="the array to take, where a video has several")
 
-    add = command("export", _export, "write features out, with each row's time")
+    add = command(
+        "export", _export, "write features out, with each row's time", "--to PATH", "--to features.h5"
+    )
     add("--features", metavar="NAME", help="NAME or NAME@TAG; by default the cache's only ones")
     add("--to", metavar="PATH", required=True, type=Path, help="a folder for <id>.npy, or FILE.h5")
 
-    add = command("show", _show, "draw a video's tracks and boxes, coloured by cluster")
+    add = command(
+        "show",
+        _show,
+        "draw a video's tracks and boxes, coloured by cluster",
+        "VIDEO --to FILE",
+        "video17 --to sheet.png",
+    )
     add("video", metavar="VIDEO", help="its id")
     add("--to", metavar="FILE", required=True, type=Path, help="a contact sheet (.png) or a clip (.mp4)")
     add("--variant", metavar="clusters@TAG", default="clusters", help="where there are several")

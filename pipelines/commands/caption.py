@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
 from ...parsing.wording import counted
-from ..console import note, printable
-from .common import SOME_FAILED, named_file, new_parser, run
+from ..console import note, one_line, warn
+from .common import SOME_FAILED, add_encoding_option, named_file, new_parser, run
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-caption",
+        "RUN [VIDEOS ...]",
         "Caption raw videos, or those of a cache, with a trained run. "
         "Prints a line for each video: its id, a tab, and the caption.",
+        "run new.mp4 --beam 3",
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a folder that vidcap-train wrote")
@@ -37,38 +39,45 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+    add_encoding_option(parser)
+
+    add = parser.add_argument_group(
+        "your own code", "a run never runs code by itself, so name it again"
+    ).add_argument
+    add("--model", metavar="FILE.py:Class", help="the run's captioner")
+    add(
+        "--features",
+        metavar="FILE.py:Class",
+        nargs="+",
+        action="extend",
+        help="its backbones, for raw videos",
+    )
+    add("--allow-changed-code", action="store_true", help="go on though a file has changed since training")
     return parser
 
 
 def _caption(arguments: argparse.Namespace) -> int:
-    from ..captioning.api import caption, coco_results
+    from ..captioning.api import caption
+    from ..runs.folder import coco_results
 
     try:
         weights = dict(map(named_file("resnet50=weights.safetensors"), arguments.weights))
     except argparse.ArgumentTypeError as error:
         raise InputError(f"--weights: {error}.") from None
-    result = caption(
-        arguments.run,
-        arguments.videos,
-        cache=arguments.cache,
-        split=arguments.split,
-        beam=arguments.beam,
-        explain=arguments.explain,
-        weights=weights or None,
-        config=arguments.config,
-        device=arguments.device,
-    )
+    options = {name: value for name, value in vars(arguments).items() if name not in ("debug", "json")}
+    options["weights"] = weights
+    result = caption(**options)
     if arguments.json:
         print(json.dumps(coco_results(result.captions), indent=1))
     else:
         for video_id, text in result.captions.items():
-            print(*(printable(each).replace("\n", "\\n") for each in (video_id, text)), sep="\t")
+            print(one_line(video_id), one_line(text), sep="\t")
     if result.pages:
         note(f"Wrote {counted(len(result.pages), 'page')} to {arguments.explain}.")
     if result.failures:
-        note(f"{counted(len(result.failures), 'video')} failed:")
+        warn(f"{counted(len(result.failures), 'video')} failed:")
         for video_id, cause in result.failures.items():
-            note(f"  {video_id}: {cause}")
+            warn(f"  {video_id}: {cause}")
     return SOME_FAILED if result.failures else 0
 
 

@@ -2,11 +2,11 @@
 
 import argparse
 
-from ...parsing.formats.columns import CaptionOptions
-from .common import named_file
+from .common import add_encoding_option, named_file
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    add_encoding_option(parser)
     group = parser.add_argument_group(
         "columns", "of a table (by name, or by number from 1), or keys of JSON records; found if not given"
     )
@@ -30,9 +30,3 @@ def add_caption_options(parser: argparse.ArgumentParser) -> None:
         help="a file that lists the videos of train, val or test",
     )
     add_column_options(parser)
-
-
-def caption_options(arguments: argparse.Namespace) -> CaptionOptions:
-    return CaptionOptions(
-        arguments.id_column, arguments.caption_column, arguments.split_column, tuple(arguments.split_files)
-    )

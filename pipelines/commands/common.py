@@ -1,24 +1,56 @@
-"""What every command shares: `--debug`, and errors turned into a message and an exit status."""
+"""What every command shares: `--debug`, `--version`, and errors turned into a message and an exit status."""
 
 import argparse
 import os
 import signal
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
+from importlib import metadata
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ...artifacts.errors import VidcapError
-from ..console import note
+from ..console import printable, speaking_to_stderr
 
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
 
 
-def new_parser(name: str, description: str) -> argparse.ArgumentParser:
-    # Abbreviated flags would stop working whenever a release adds a flag with the same start.
-    parser = argparse.ArgumentParser(name, description=description, allow_abbrev=False)
-    parser.add_argument("--debug", action="store_true", help="show a traceback with each error")
+def new_parser(
+    name: str, usage: str, description: str, example: str, make: Any = None
+) -> argparse.ArgumentParser:
+    """`make` builds a subcommand's parser, in place of `ArgumentParser`.
+
+    argparse's own `usage` would put the positional arguments last, where a flag that takes several values
+    swallows them.
+    """
+    parser = (make or argparse.ArgumentParser)(
+        prog=name,
+        usage=f"%(prog)s {usage} [options]".replace("  ", " "),
+        description=textwrap.fill(description, 78),
+        epilog=f"example:\n  {name} {example}".rstrip(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # they would stop working whenever a release adds a flag with the same start
+    )
+    debug = argparse.SUPPRESS if make else False  # a subcommand must not undo a --debug before it
+    parser.add_argument(
+        "--debug", action="store_true", default=debug, help="show a traceback with each error"
+    )
+    parser.add_argument("--version", action="version", version=f"vidcap {metadata.version('vidcap')}")
     return parser
+
+
+def add_encoding_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="of text files that are not Unicode, such as cp1251 or gbk"
+    )
+
+
+def show(*lines: str) -> None:
+    """Results go to standard output. A user's text in them cannot drive the terminal."""
+    for line in lines:
+        print(printable(line))
 
 
 def named_file(example: str) -> Callable[[str], tuple[str, Path]]:
@@ -54,7 +86,8 @@ def run(
     arguments = (parser.parse_intermixed_args if intermixed and "--" not in argv else parser.parse_args)(argv)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        status = action(arguments)
+        with speaking_to_stderr():
+            status = action(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as in `vidcap-cache info | head`
@@ -63,7 +96,7 @@ def run(
     except (VidcapError, OSError) as error:
         if arguments.debug:
             raise
-        note(f"error: {error}")
+        print(printable(f"error: {error}"), file=sys.stderr)
         return UNUSABLE_INPUT
     except KeyboardInterrupt as stop:
         if not arguments.debug:  # an object that the signal left half built would complain as it is freed

@@ -10,8 +10,10 @@ from .common import new_parser, run
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-demo",
+        "",
         "Generate small captioned videos, extract pretrained features, train TDConvED and TSA-ED, "
         "and show their captions of held-out clips. The first run downloads ResNet-18 (47 MB).",
+        "--out demo",
     )
     parser.add_argument(
         "--out",

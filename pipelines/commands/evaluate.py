@@ -12,7 +12,12 @@ _TERMINAL = Path("-")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = new_parser("vidcap-eval", "Score captions with BLEU, METEOR, ROUGE-L and CIDEr-D.")
+    parser = new_parser(
+        "vidcap-eval",
+        "PREDICTIONS --references FILE [FILE ...]",
+        "Score captions with BLEU, METEOR, ROUGE-L and CIDEr-D.",
+        "run/predictions-test.json --references captions.csv --split test",
+    )
     add = parser.add_argument
     add("predictions", metavar="PREDICTIONS", type=Path, help="one caption a video, in any caption layout")
     add(
@@ -62,6 +67,7 @@ def _evaluate(arguments: argparse.Namespace) -> int:
         caption_column=arguments.caption_column,
         prediction_column=arguments.prediction_column,
         split_column=arguments.split_column,
+        encoding=arguments.encoding,
     )
     if arguments.json:
         names = ("signature", "without_references", "without_predictions", "notes", "videos")

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ...artifacts.errors import require
-from ..console import printable
 from ..experiments.names import SHIPPED
 from .caption_options import add_caption_options
-from .common import SOME_FAILED, named_file, new_parser, run
+from .common import SOME_FAILED, named_file, new_parser, run, show
 
 
 def _frames(text: str) -> int | Literal["all"]:
@@ -19,7 +18,10 @@ def _frames(text: str) -> int | Literal["all"]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
-        "vidcap-extract", "Fill a cache with features, trajectories, captions and transitions."
+        "vidcap-extract",
+        "[VIDEOS ...] --cache DIR",
+        "Fill a cache with features, trajectories, captions and transitions.",
+        "videos/ --captions captions.csv --cache cache",
     )
     several = {"nargs": "+", "action": "extend", "default": []}
     add = parser.add_argument
@@ -35,7 +37,12 @@ def _parser() -> argparse.ArgumentParser:
     add_caption_options(parser)
 
     add = parser.add_argument_group("what to extract").add_argument
-    add("--features", metavar="NAME", help="backbones; resnet50 if videos are given", **several)
+    add(
+        "--features",
+        metavar="NAME",
+        help="backbones, or your own as FILE.py:Class; resnet50 if videos are given",
+        **several,
+    )
     add("--frames", metavar="N", type=_frames, help='evenly spaced rows a video (25), or "all"')
     add("--fps", metavar="R", type=float, help="rows a second, by timestamp")
     add("--trajectories", action="store_true", help="tracks, clusters and TDD descriptors, for TSA-ED")
@@ -78,7 +85,8 @@ def _list_features() -> int:
 
 
 def _download(arguments: argparse.Namespace) -> int:
-    from ..extraction.networks import download
+    from ..arguments import choices
+    from ..extraction.request import DEFAULT_BACKBONE, download
 
     names, tdd_backbone = arguments.features, arguments.tdd_backbone
     if arguments.recipe is not None:
@@ -87,8 +95,9 @@ def _download(arguments: argparse.Namespace) -> int:
 
         needs = recipe_needs(read_recipe(arguments.recipe), None, names, tdd_backbone)
         names = [*needs.features, *needs.tdd_backbones]
-    for name, path in download(names, tdd_backbone, dict(arguments.weights)).items():
-        print(printable(f"{name}={path}"))
+    backbones = choices(names or DEFAULT_BACKBONE) + choices(tdd_backbone)
+    for name, path in download(backbones, dict(arguments.weights)).items():
+        show(f"{name}={path}")
     return 0
 
 
@@ -117,8 +126,7 @@ def _extract(arguments: argparse.Namespace) -> int:
 
         summaries = extract_recipe(recipe, estimate_only=estimate_only, **options)
     for summary in summaries:
-        for line in summary_lines(summary):
-            print(printable(line))
+        show(*summary_lines(summary))
     return SOME_FAILED if any(summary.failed for summary in summaries) else 0
 
 

@@ -7,27 +7,33 @@ from typing import Any
 
 from ...artifacts.errors import require
 from ...captioners.models.table import MODELS
-from ..console import note, printable
+from ..console import note, warn
 from ..experiments.names import SHIPPED
-from .common import SOME_FAILED, new_parser, run
+from .common import SOME_FAILED, new_parser, run, show
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-train",
+        "CACHE --out RUN",
         "Train a captioner on a cache, keep the epoch with the best validation CIDEr, and score it. "
         "After an interruption, the same command continues.",
+        "cache --model tdconved --out run",
     )
     add = parser.add_argument
     add("cache", metavar="CACHE", help="a cache that vidcap-extract filled")
-    add("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: tdconved)")
+    add(
+        "--model",
+        metavar="NAME",
+        help=f"{', '.join(MODELS)}, or your own as FILE.py:Class (default: tdconved)",
+    )
     add("--out", metavar="RUN", help="the run folder to write; with --recipe, their parent (default: runs)")
     add(
         "--features",
         nargs="+",
         action="extend",
         metavar="NAME",
-        help="features to concatenate, each as NAME or NAME@TAG (default: the cache's)",
+        help="features to concatenate, each as NAME, NAME@TAG or FILE.py:Class (default: the cache's)",
     )
     add("--tdd", metavar="NAME", help="the trajectory descriptors for TSA-ED, where the cache has several")
     add("--epochs", type=int, metavar="N", help="the most epochs to train (default: 30)")
@@ -83,7 +89,7 @@ def _train_recipe(arguments: argparse.Namespace) -> int:
     encoding = sys.stdout.encoding or "utf-8"  # which may lack ± and Δ
     print(compared.text.encode(encoding, "replace").decode(encoding))
     for run_folder, cause in compared.failed.items():
-        note(f"Failed: {run_folder}: {cause}")
+        warn(f"Failed: {run_folder}: {cause}")
     note(f"Wrote {', '.join(map(str, compared.files))}.")
     return SOME_FAILED if compared.failed else 0
 
@@ -106,7 +112,7 @@ def _train(arguments: argparse.Namespace) -> int:
         overwrite=arguments.overwrite,
         **_options(arguments),
     )
-    print(printable(f"{trained.run}: {trained.model}, epoch {trained.best_epoch} of {trained.epochs}"))
+    show(f"{trained.run}: {trained.model}, epoch {trained.best_epoch} of {trained.epochs}")
     scored = {split: each for split, each in (("val", trained.val), ("test", trained.test)) if each}
     if scored:
         # METEOR can fail for one split alone.

@@ -12,7 +12,7 @@ from ...artifacts.errors import InputError
 from ...parsing.captions import CaptionSet
 from ...parsing.ids import match_ids, stem
 from ...parsing.wording import counted
-from ..console import note, some
+from ..console import note, some, warn
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,7 @@ class CaptionIntake:
     def store(self) -> None:
         if (given := self._given) is None:
             return
-        for line in given.notes:
-            note(line)
+        warn(*given.notes)
         before = view(self.stored, self._video_ids, strict=False)
         stored = self.stored
         aliases = dict(given.aliases.items() - stored.aliases.items())
@@ -112,9 +111,9 @@ class CaptionIntake:
                 + (f" The cache keeps those of {kept:,} more." if kept else "")
             )
         if moved := [id_ for id_, split in splits.items() if before.splits.get(id_, split) != split]:
-            note(f"{counted(len(moved), 'video')} changed split: {some(moved)}")
+            warn(f"{counted(len(moved), 'video')} changed split: {some(moved)}")
         if captions and self._video_ids and captions.keys().isdisjoint(self._video_ids):
-            note(f"warning: {no_match(captions, self._video_ids)}")
+            warn(f"warning: {no_match(captions, self._video_ids)}")
 
 
 def no_match(caption_ids: Collection[str], video_ids: Collection[str]) -> str:

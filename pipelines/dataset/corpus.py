@@ -8,6 +8,7 @@ from ...artifacts.cache import Cache
 from ...artifacts.captions import StoredCaptions
 from ...artifacts.errors import InputError, require
 from ...artifacts.manifests import Manifest
+from ...artifacts.own_code import Choice
 from ...artifacts.transitions import Sentence, read_transitions
 from ...artifacts.variants import Variant
 from ...extractors.backbones.table import backbone_spec
@@ -15,7 +16,7 @@ from ...parsing.splits import assign_splits
 from ...parsing.tokens import words
 from ...parsing.wording import counted
 from ..arguments import PathLike
-from ..console import note, some
+from ..console import note, some, warn
 from .cached_captions import no_match, view
 from .inputs import Inputs, choose_features, choose_tdd
 
@@ -30,11 +31,11 @@ class Corpus:
 
 def open_corpus(
     cache: PathLike,
-    features: str | Sequence[str] | None,
+    features: Choice | Sequence[Choice] | None,
     *,
     trajectories: bool = False,
     transitions: bool = False,
-    tdd: str | None = None,
+    tdd: Choice | None = None,
 ) -> Corpus:
     """Says what is left out and which splits were drawn. Errors give the command that is missing."""
     opened = Cache.open(cache)
@@ -64,12 +65,11 @@ def _captions(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, str]]:
     ids = [id_ for id_ in inputs.ids if id_ in seen.captions]
     require(bool(ids), no_match(seen.captions, inputs.ids))
     if orphans := sorted(seen.captions.keys() - known):
-        note(f"Left out the captions of {counted(len(orphans), 'id')} with no video: {some(orphans)}")
+        warn(f"Left out the captions of {counted(len(orphans), 'id')} with no video: {some(orphans)}")
     if silent := [id_ for id_ in inputs.ids if id_ not in seen.captions]:
-        note(f"Left out {counted(len(silent), 'video')} with no caption: {some(silent)}")
+        warn(f"Left out {counted(len(silent), 'video')} with no caption: {some(silent)}")
     splits, notes = assign_splits(ids, seen.splits)
-    for line in notes:
-        note(line)
+    warn(*notes)
     return {id_: seen.captions[id_] for id_ in splits}, splits
 
 
@@ -92,7 +92,7 @@ def _command(inputs: Inputs, cache: PathLike, stages: list[str]) -> str:
     if "trajectories" in stages:
         if not inputs.manifest.videos:
             command.insert(1, "VIDEOS")
-        if variant := next(filter(_has_maps, inputs.variants), None):
+        if variant := next(filter(_has_maps, inputs.spec.features), None):
             command += ["--tdd-backbone", variant.name]
             if file := variant.hints.get("weights"):
                 command += ["--weights", f"{variant.name}={file}"]
@@ -100,4 +100,4 @@ def _command(inputs: Inputs, cache: PathLike, stages: list[str]) -> str:
 
 
 def _has_maps(variant: Variant) -> bool:
-    return variant.kind == "features" and backbone_spec(variant.name).has_maps
+    return variant.kind == "features" and not variant.code and backbone_spec(variant.name).has_maps

@@ -2,28 +2,45 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from ...artifacts.cache import Cache
 from ...artifacts.variants import Variant
-from ..stages.calibrations import read_calibration
-
-Recipe = dict[str, Any]
-
-
-def make_recipe(cache: Cache, features: Sequence[Variant], tdd: Variant | None) -> Recipe:
-    networks = [variant.settings.get("network", {}) for variant in (*features, tdd) if variant]
-    hashes = sorted({network["calibration"] for network in networks if "calibration" in network})
-    return {
-        "features": [variant.identity() for variant in features],
-        "tdd": tdd and tdd.identity(),
-        "calibrations": [base64.b64encode(read_calibration(cache, sha256)).decode() for sha256 in hashes],
-    }
+from ...extractors.video.settings import DecodeSettings
+from ..stages.keys import settings_of
 
 
-def recipe_variants(recipe: Mapping[str, Any]) -> tuple[list[Variant], Variant | None]:
-    return [Variant(**each) for each in recipe["features"]], recipe["tdd"] and Variant(**recipe["tdd"])
+@dataclass(frozen=True)
+class InputSpec:
+    features: Sequence[Variant]
+    tdd: Variant | None = None
+    calibrations: Sequence[bytes] = field(
+        default=(), compare=False
+    )  # for int8; the variants hold their hashes
 
+    @property
+    def variants(self) -> list[Variant]:
+        """Those that a model reads."""
+        return [each for each in (*self.features, self.tdd) if each]
 
-def recipe_calibrations(recipe: Mapping[str, Any]) -> list[bytes]:
-    return [base64.b64decode(text) for text in recipe["calibrations"]]
+    def decode_settings(self) -> DecodeSettings:
+        """Those that give the frames which the tracks, or else the features, were made from."""
+        variant = next(
+            (each for each in (self.tdd, *self.features) if each and each.kind != "imported"), None
+        )
+        return settings_of(variant)["decode"] if variant else DecodeSettings()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "features": [variant.identity() for variant in self.features],
+            "tdd": self.tdd and self.tdd.identity(),
+            "calibrations": [base64.b64encode(each).decode() for each in self.calibrations],
+        }
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        features, tdd = (
+            [Variant(**each) for each in values["features"]],
+            values["tdd"] and Variant(**values["tdd"]),
+        )
+        return cls(features, tdd, [base64.b64decode(text) for text in values["calibrations"]])

@@ -1,6 +1,5 @@
 """Scoring a file of predictions against files of references: the twin of `vidcap-eval`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +11,8 @@ from ...parsing.formats.columns import PREDICTION_NAMES, REFERENCE_NAMES, Captio
 from ...parsing.ids import match_ids, without_extension
 from ...parsing.splits import split_named
 from ...parsing.wording import counted, quoted, some
-from ..console import note
-
-File = str | os.PathLike[str]
+from ..arguments import PathLike, as_list
+from ..console import warn
 
 
 @dataclass(frozen=True)
@@ -31,27 +29,32 @@ class Evaluation:
 
 
 def evaluate(
-    predictions: File | Mapping[str, str],
-    references: File | Sequence[File] | Mapping[str, Sequence[str]],
+    predictions: PathLike | Mapping[str, str],
+    references: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]],
     *,
     split: str | None = None,
-    split_file: File | None = None,
+    split_file: PathLike | None = None,
     meteor: bool = True,
     strict: bool = False,
     id_column: str | None = None,
     caption_column: str | None = None,
     prediction_column: str | None = None,
     split_column: str | None = None,
+    encoding: str | None = None,
 ) -> Evaluation:
     """Score one caption a video with BLEU, METEOR, ROUGE-L and CIDEr-D, as the COCO toolkit does.
 
     Each side is caption files in any layout, or a mapping by id. `split` keeps only that split's
-    references, which `split_file` may list. Videos on one side only are named, on standard error
+    references, which `split_file` may list. Videos on one side only are named, in the log
     and in the result; with `strict` they raise `InputError`, as does any unusable input.
     """
     require(split_file is None or split is not None, "a split's file needs the split's name")
-    options = CaptionOptions(id_column, caption_column, split_column, preferred=REFERENCE_NAMES)
-    ours_options = CaptionOptions(id_column, prediction_column or caption_column, preferred=PREDICTION_NAMES)
+    options = CaptionOptions(
+        id_column, caption_column, split_column, preferred=REFERENCE_NAMES, encoding=encoding
+    )
+    ours_options = CaptionOptions(
+        id_column, prediction_column or caption_column, preferred=PREDICTION_NAMES, encoding=encoding
+    )
     ours_used, used = set(), set()
     ours = _side(predictions, ours_options, ours_used, splits=False)
     lists = [(split, split_file)] if split and split_file else []
@@ -80,13 +83,11 @@ def evaluate(
     gaps = _gaps(scored, without_references, without_predictions, theirs.splits)
     if gaps and strict:
         raise InputError(" ".join(gaps))
-    for text in (notes := notes + gaps):
-        note(text)
+    warn(*(notes := notes + gaps))
 
     kept = {id_: predicted[id_] for id_ in scored.values()}
     scores = score(kept, {id_: wanted[video] for video, id_ in scored.items()}, meteor=meteor)
-    for text in scores.notes:
-        note(text)
+    warn(*scores.notes)
     signature = scores.signature + (f"|subset:{len(scored)}of{len(wanted)}" if without_predictions else "")
     return Evaluation(
         scores.corpus,
@@ -99,14 +100,12 @@ def evaluate(
     )
 
 
-def _paths(side: File | Sequence[File] | Mapping[str, Sequence[str]]) -> list[Path]:
-    if isinstance(side, Mapping):
-        return []
-    return [Path(path) for path in ([side] if isinstance(side, str | os.PathLike) else side)]
+def _paths(side: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]) -> list[Path]:
+    return [] if isinstance(side, Mapping) else list(map(Path, as_list(side)))
 
 
 def _side(
-    side: File | Sequence[File] | Mapping[str, Sequence[str]],
+    side: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]],
     options: CaptionOptions,
     used: set[str],
     splits: bool,

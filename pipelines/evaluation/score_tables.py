@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...artifacts.errors import require
 from ...artifacts.files import write_atomically
-from ..console import printable
+from ..console import one_line
 
 HEADINGS = {
     **{f"Bleu_{n}": f"BLEU-{n}" for n in range(1, 5)},
@@ -21,17 +21,13 @@ _Cell = str | float
 def terminal_table(rows: Sequence[tuple[str, Mapping[str, float], str]]) -> str:
     """Each row is a label, its scores and a remark."""
     keys = list(rows[0][1])
-    labels = [_one_line(label) for label, _, _ in rows]
+    labels = [one_line(label) for label, _, _ in rows]
     width = max(map(len, labels))
     lines = [" " * width + "".join(f"{HEADINGS[key]:>9}" for key in keys)]
     for label, (_, scores, remark) in zip(labels, rows, strict=True):
         figures = "".join(f"{100 * scores[key]:9.1f}" for key in keys)
-        lines.append(f"{label:<{width}}{figures}  {_one_line(remark)}".rstrip())
+        lines.append(f"{label:<{width}}{figures}  {one_line(remark)}".rstrip())
     return "\n".join(lines)
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def check_target(path: Path, inputs: Sequence[Path]) -> None:
@@ -44,7 +40,7 @@ def check_target(path: Path, inputs: Sequence[Path]) -> None:
 
 def write_table(path: Path, videos: Mapping[str, Mapping[str, float]], captions: Mapping[str, str]) -> None:
     rows: list[list[_Cell]] = [["video_id", "caption", *next(iter(videos.values()))]]
-    rows += [[_one_line(id_), _one_line(captions[id_]), *scores.values()] for id_, scores in videos.items()]
+    rows += [[one_line(id_), one_line(captions[id_]), *scores.values()] for id_, scores in videos.items()]
     suffix = path.suffix.lower()
     write_atomically(
         path, _workbook(rows) if suffix == ".xlsx" else delimited(rows, "\t" if suffix == ".tsv" else ",")

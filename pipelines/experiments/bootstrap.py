@@ -1,41 +1,13 @@
 """Paired bootstrap intervals for the difference between two rows' mean scores."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
-from ...captioners.metrics.bleu import bleu, bleu_statistics
-from ...captioners.metrics.cider import cider
-from ...captioners.metrics.ngrams import ReferenceGrams
-from ...captioners.metrics.ptb import tokenize
-from ...captioners.metrics.rouge import rouge_l
+from ...captioners.metrics.bleu import bleu
+from ...captioners.metrics.ngrams import Floats
 
-Floats = NDArray[np.float64]
 # Not METEOR: only its Java program can turn a resample's statistics into a score.
 COMPARED = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr")
 RESAMPLES, _AT_ONCE = 5000, 100
-
-
-class VideoStatistics:
-    """What each video adds to a set's scores. CIDEr-D keeps the whole split's document frequencies."""
-
-    def __init__(self, references: Mapping[str, Sequence[str]]) -> None:
-        self._ids = list(references)
-        tokens = iter(tokenize([text for texts in references.values() for text in texts]))
-        self._tokens = [[next(tokens) for _ in texts] for texts in references.values()]
-        self._grams = ReferenceGrams([list(map(_words, each)) for each in self._tokens])
-
-    def __call__(self, predictions: Mapping[str, str]) -> Floats:
-        """(videos, 12): BLEU's ten counts, ROUGE-L and CIDEr-D."""
-        tokens = tokenize([predictions[each] for each in self._ids])
-        overlap = self._grams.overlap(list(map(_words, tokens)))
-        rouge = list(map(rouge_l, tokens, self._tokens))
-        return np.column_stack([bleu_statistics(self._grams, *overlap), rouge, cider(self._grams, *overlap)])
-
-
-def _words(tokens: list[str]) -> list[str]:
-    return " ".join(tokens).split()  # as the toolkit's BLEU and CIDEr-D do, at no-break spaces too
 
 
 def scores_of(counts: Floats, statistics: Floats) -> Floats:

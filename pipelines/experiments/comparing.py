@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 from ...artifacts.cache import MARKER, Cache
 from ...artifacts.errors import require
 from ...artifacts.files import write_atomically
+from ...artifacts.own_code import parse_choice
 from ...captioners.settings import TrainSettings
 from ...extractors.devices import worker_devices
-from ..arguments import PathLike, as_list
-from ..config import Config, ConfigSource
+from ..arguments import PathLike, choices
+from ..config import Config, ConfigSource, load_config
 from ..training.tensorboard_log import check_tensorboard
 from ..workers.settings import JobSettings
 from . import formats
 from .plan import plan_rows
-from .recipe_file import RecipeFile, config_sections, merged, read_recipe
+from .recipe_file import RecipeFile, merged, read_recipe
 from .results import Line, make_table
 from .running import run_missing
 
@@ -67,7 +68,9 @@ def train_recipe(
     flags = {"epochs": epochs, "device": device, "precision": precision}
     Config({}).section("train", TrainSettings, seed=seed, **flags)
     given: Mapping[str, Any] = {key: value for key, value in flags.items() if value is not None}
-    read = _with_inputs(read_recipe(recipe, merged(config_sections(config), {"train": given})), features, tdd)
+    read = _with_inputs(
+        read_recipe(recipe, merged(load_config(config).sections, {"train": given})), features, tdd
+    )
     job = Config(read.settings, os.fspath(recipe)).section("job", JobSettings, workers=workers)
 
     root, folder = Cache.open(cache).root, Path(out)
@@ -106,6 +109,9 @@ def _with_inputs(recipe: RecipeFile, features: str | Sequence[str] | None, tdd: 
         not features or any(row.model and not row.features for row in recipe.rows),
         "--features is for rows that name none, and every row of this recipe names its own.",
     )
-    names = tuple(as_list(features))
-    rows = (replace(row, features=row.features or names, tdd=row.tdd or tdd) for row in recipe.rows)
+    names = tuple(choices(features))
+    rows = (
+        replace(row, features=row.features or names, tdd=row.tdd or (tdd and parse_choice(tdd)))
+        for row in recipe.rows
+    )
     return replace(recipe, rows=tuple(rows))

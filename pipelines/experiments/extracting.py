@@ -8,19 +8,19 @@ from typing import Any
 from ...artifacts.cache import Cache
 from ...artifacts.errors import require
 from ...artifacts.manifests import Manifest
+from ...artifacts.own_code import Choice, name_of, parse_choice
 from ...artifacts.variants import FEATURE_KINDS
 from ...captioners.models.table import model_spec
 from ...extractors.backbones.table import backbone_spec
 from ...parsing.wording import counted
-from ..arguments import PathLike, as_list
-from ..config import Config, ConfigSource
-from ..console import note, size
+from ..arguments import PathLike, as_list, choices
+from ..config import Config, ConfigSource, load_config
+from ..console import note, size, warn
 from ..extraction.api import extract
-from ..extraction.networks import DEFAULT_BACKBONE, WeightFiles
-from ..extraction.request import read_sampling
+from ..extraction.request import DEFAULT_BACKBONE, WeightFiles, read_sampling
 from ..extraction.summary import Summary
 from ..sources.discovery import find_videos
-from .recipe_file import RecipeFile, config_sections, read_recipe
+from .recipe_file import RecipeFile, read_recipe
 
 _FILE_BYTES = 10_000  # HDF5's own, and the provenance
 # What depends on a clip's length is guessed for the benchmarks' ten seconds.
@@ -30,21 +30,23 @@ _USUAL_WIDTH, _VGG_CHANNELS = 2048, 512
 
 @dataclass(frozen=True)
 class Needs:
-    features: list[str]
-    tdd_backbones: list[str]
+    features: list[Choice]
+    tdd_backbones: list[Choice]
     transitions: bool
 
 
 def recipe_needs(
-    recipe: RecipeFile, cache: Cache | None, only: Iterable[str] = (), tdd: str | None = None
+    recipe: RecipeFile, cache: Cache | None, only: Iterable[Choice] = (), tdd: Choice | None = None
 ) -> Needs:
     """With `only`, of the rows that need no other features. It and `tdd` serve the rows that name none."""
-    only, stored = list(only), cache.variants(*FEATURE_KINDS, "tdd") if cache else []
-    # Imported features, and a variant named by its tag, can only be there already.
-    at_hand = {each.label for each in stored} | {each.name for each in stored if each.kind == "imported"}
-    unnamed = only or [each.name for each in stored if each.kind != "tdd"] or [DEFAULT_BACKBONE]
+    only, tdd, stored = choices(only), tdd and parse_choice(tdd), cache.variants() if cache else []
+    # These can only be there already: what is named by its tag, imported, or of a class without its file.
+    at_hand = {each.label for each in stored} | {
+        each.name for each in stored if each.kind == "imported" or each.code
+    }
+    unnamed = only or [each.name for each in stored if each.kind in FEATURE_KINDS] or [DEFAULT_BACKBONE]
     rows = [row for row in recipe.rows if row.model and (not only or set(row.features) <= {*only, *at_hand})]
-    named = ", ".join(dict.fromkeys("+".join(row.features) for row in recipe.rows if row.features))
+    named = ", ".join(dict.fromkeys("+".join(map(str, row.features)) for row in recipe.rows if row.features))
     require(bool(rows), f"no row of the recipe can train on these features. They need: {named or 'none'}.")
     features, backbones, transitions = [], [], False
     for row in rows:
@@ -59,7 +61,8 @@ def recipe_needs(
 def estimate_bytes(needs: Needs, videos: int, rows: int) -> dict[str, int]:
     """By stage, for all the videos."""
     each = {
-        name: 4 * rows * (backbone_spec(name).width or _USUAL_WIDTH) + _FILE_BYTES for name in needs.features
+        name_of(name): 4 * rows * (backbone_spec(name).width or _USUAL_WIDTH) + _FILE_BYTES
+        for name in needs.features
     }
     if needs.tdd_backbones:
         each["tracks"] = _TRACK_BYTES
@@ -86,7 +89,11 @@ def extract_recipe(
     With `features`, only the rows that need no others are served.
     """
     require(cache is not None, "name the cache with --cache DIR")
-    read, store, paths = read_recipe(recipe, config_sections(config)), Cache(cache or ""), as_list(videos)
+    read, store, paths = (
+        read_recipe(recipe, load_config(config).sections),
+        Cache(cache or ""),
+        as_list(videos),
+    )
     store.exists()  # which refuses a folder that is something else
     needs = recipe_needs(read, store, as_list(features), tdd_backbone)
     options["transitions"] = options.get("transitions") or needs.transitions
@@ -94,7 +101,12 @@ def extract_recipe(
         sampling = read_sampling(Config(read.settings), options.get("frames"), options.get("fps"))
         rows = _FRAMES if sampling.frames == "all" else sampling.frames
         rows = rows if sampling.fps is None else max(1, round(_SECONDS * sampling.fps))
-        _report_space(needs, store, paths, rows, refuse=not estimate_only)
+        found = (
+            find_videos(paths, store.root, options.get("encoding")).videos
+            if paths
+            else Manifest(store).videos
+        )
+        _report_space(needs, store, len(found), rows, refuse=not estimate_only)
     else:
         note("The recipe needs nothing more of the videos.")
         if not (options["transitions"] or options.get("captions") or options.get("splits")):
@@ -107,14 +119,15 @@ def extract_recipe(
     backbones, summaries = needs.tdd_backbones or [tdd_backbone], []
     for backbone in backbones:
         # Extraction refuses a file for a backbone that it does not use.
-        unused = set(backbones) - {backbone, *needs.features}
+        unused = {
+            name_of(each) for each in backbones if each and each != backbone and each not in needs.features
+        }
         files = {name: file for name, file in (weights or {}).items() if name not in unused}
         summaries.append(extract(paths, cache, tdd_backbone=backbone, weights=files, **options))
     return summaries
 
 
-def _report_space(needs: Needs, cache: Cache, paths: list[PathLike], rows: int, *, refuse: bool) -> None:
-    videos = len(find_videos(paths, exclude=cache.root).videos if paths else Manifest(cache).videos)
+def _report_space(needs: Needs, cache: Cache, videos: int, rows: int, *, refuse: bool) -> None:
     parts = estimate_bytes(needs, videos, rows)
     free = shutil.disk_usage(next(each for each in (cache.root, *cache.root.parents) if each.exists())).free
     listed = ", ".join(f"{name} {size(count)}" for name, count in parts.items())
@@ -123,10 +136,10 @@ def _report_space(needs: Needs, cache: Cache, paths: list[PathLike], rows: int, 
     if total > free:
         # Only the features' size is sure enough to refuse on, and only if none of them is stored yet.
         stored = {each.name for each in cache.variants("features")}
-        certain = sum(parts[name] for name in needs.features if name not in stored)
+        certain = sum(parts[name] for name in map(name_of, needs.features) if name not in stored)
         require(
             certain <= free or not refuse,
             f"the features need {size(certain)}, and {size(free)} is free. "
             "Put the cache elsewhere, or extract fewer with --features.",
         )
-        note("warning: that may not fit. If the disk fills, what is stored stays, and the command continues.")
+        warn("warning: that may not fit. If the disk fills, what is stored stays, and the command continues.")

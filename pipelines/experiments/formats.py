@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from ...parsing.wording import counted
-from ..console import printable
+from ..console import one_line
 from ..evaluation.score_tables import delimited
 from .bootstrap import COMPARED
 from .recipe_file import COLUMNS
@@ -20,10 +20,6 @@ _LATEX = {
     **{"±": r"$\pm$", "×": r"$\times$", "Δ": r"$\Delta$"},
     **{character: f"$_{digit}$" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")},
 }
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def _figure(line: Line, key: str) -> str:
@@ -46,7 +42,7 @@ def _grid(table: Table) -> tuple[list[list[str]], str]:
         figures = (_figure(line, key) for key in table.columns)
         rows.append([line.label, source, *figures, difference, line.baseline or ""])
     sides = "ll" + "r" * len(table.columns) + ("rl" if any(line.baseline for line in table.lines) else "")
-    return [list(map(_one_line, row[: len(sides)])) for row in rows], sides
+    return [list(map(one_line, row[: len(sides)])) for row in rows], sides
 
 
 def _width(text: str) -> int:
@@ -69,7 +65,7 @@ def _padded(rows: Sequence[Sequence[str]], sides: str, escape: Callable[[str], s
 
 def terminal(table: Table) -> str:
     rows = ["  ".join(row).rstrip() for row in _padded(*_grid(table))]
-    return "\n".join([_one_line(table.title), "", *rows, "", *map(_one_line, table.notes)])
+    return "\n".join([one_line(table.title), "", *rows, "", *map(one_line, table.notes)])
 
 
 def _markdown_cell(text: str) -> str:
@@ -78,7 +74,7 @@ def _markdown_cell(text: str) -> str:
 
 def _markdown_paragraph(text: str) -> str:
     """At the start of a line, a dash or a number would also begin a list."""
-    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", _markdown_cell(_one_line(text).strip()))
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", _markdown_cell(one_line(text).strip()))
 
 
 def markdown(table: Table) -> str:
@@ -101,7 +97,7 @@ def latex(table: Table) -> str:
     """A float that needs no package."""
     cells, sides = _grid(table)
     heading, *rows = (" & ".join(row) + r" \\" for row in _padded(cells, sides, _latex_text))
-    caption = _latex_text(_one_line(" ".join([f"{table.title.rstrip('.')}.", *table.notes])))
+    caption = _latex_text(one_line(" ".join([f"{table.title.rstrip('.')}.", *table.notes])))
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{sides}}}"]
     lines += [r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
@@ -115,9 +111,9 @@ def csv(table: Table) -> bytes:
     heading += ["against", *(f"{key}_{part}" for key in COMPARED for part in ("difference", "low", "high"))]
     rows = [[*heading, "runs"]]
     for line in table.lines:
-        cells = [_one_line(line.label), "measured" if line.runs else "published", len(line.runs) or ""]
+        cells = [one_line(line.label), "measured" if line.runs else "published", len(line.runs) or ""]
         cells += [each.get(key, "") for key in keys for each in (line.means, line.spreads)]
-        cells += [_one_line(line.baseline or "")]
+        cells += [one_line(line.baseline or "")]
         cells += [part for key in COMPARED for part in line.differences.get(key, ("", "", ""))]
         cells += [line.runs[0].parent.name if line.runs else ""]
         rows.append([round(cell, 4) if isinstance(cell, float) else cell for cell in cells])

@@ -1,6 +1,5 @@
 """From a recipe and a cache to the runs that its table needs, each in a folder named for what it is."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from typing import Any
 
 from ...artifacts.errors import InputError
 from ...artifacts.files import digest
+from ...artifacts.own_code import Choice, OwnClass, name_of
 from ...captioners.models.table import model_spec
-from ...captioners.training.texts import sentences_of
 from ...parsing.splits import SPLITS
+from ...parsing.tokens import with_words, words
 from ..config import Config
-from ..console import note
+from ..console import warn
 from ..dataset.corpus import open_corpus
+from ..identity import identity
 from ..training.settings import read_settings
 from .recipe_file import RecipeFile, Row
 
@@ -38,7 +39,7 @@ class Run:
     label: str
     out: Path
     init: Path | None
-    arguments: dict[str, Any]  # the rest of `train`'s, fit for JSON
+    arguments: dict[str, Any]  # the rest of `train`'s
 
 
 @dataclass(frozen=True)
@@ -75,28 +76,35 @@ def plan_rows(
         label, cause = next(iter(quoted.items()))
         raise InputError(f'no row can run. For "{label}": {cause} `vidcap-extract --recipe` adds all of it.')
     for label, cause in quoted.items():
-        note(f'"{label}" is only quoted, since {cause}')
+        warn(f'"{label}" is only quoted, since {cause}')
     return planned
 
 
 def _read_data(
-    cache: Path, split: str, features: Sequence[str], tdd: str | None, trajectories: bool, transitions: bool
+    cache: Path,
+    split: str,
+    features: Sequence[Choice],
+    tdd: Choice | None,
+    trajectories: bool,
+    transitions: bool,
 ) -> Data:
     corpus = open_corpus(cache, features, trajectories=trajectories, transitions=transitions, tdd=tdd)
-    inputs, sentences = corpus.inputs, sentences_of(corpus.captions, max_words=2**31)
+    inputs, sentences = corpus.inputs, with_words(corpus.captions)
     ids = {name: sorted(each for each in sentences if corpus.splits[each] == name) for name in SPLITS}
-    variants = [each for each in (*inputs.variants, inputs.tdd) if each]
+    variants = inputs.spec.variants
     contents = [inputs.manifest.stored(each) for each in variants]
     videos = [
         (each, corpus.splits[each], corpus.captions[each], [stored[each] for stored in contents])
         for each in sorted(sentences)
     ]
     parses = corpus.transitions
-    moves = parses and [list(parses[each]) for id_ in sorted(sentences) for each in sentences[id_]]
+    moves = parses and [
+        list(parses[tuple(words(each))]) for id_ in sorted(sentences) for each in sentences[id_]
+    ]
     return Data(
         digest(json.dumps([[each.key for each in variants], videos, moves]).encode()),
-        [each.label for each in inputs.variants],
-        inputs.tdd and inputs.tdd.label,
+        [each.label for each in inputs.spec.features],
+        inputs.spec.tdd and inputs.spec.tdd.label,
         {name: len(each) for name, each in ids.items()},
         sum(len(sentences[each]) for each in ids["train"]),
         {each: corpus.captions[each] for each in ids[split]},
@@ -106,13 +114,13 @@ def _read_data(
 def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Sequence[int]) -> PlannedRow:
     """The label is no part of the name, so recipes share the runs that they have in common."""
     assert row.model is not None
-    sections = read_settings(model_spec(row.model), Config(row.settings), initialised=source is not None)
-    settings = [
-        {key: value for key, value in dataclasses.asdict(each).items() if key not in _NO_EFFECT}
-        for each in sections
-    ]
-    identity = [row.model, settings, data.key, source and source.runs[0].out.parent.name]
-    folder = out / f"{row.model}-{digest(json.dumps(identity, sort_keys=True).encode())[:10]}"
+    model, train, search = read_settings(
+        model_spec(row.model), Config(row.settings), initialised=source is not None
+    )
+    settings = [identity(model), identity(train, *_NO_EFFECT), identity(search)]
+    parts = [name := name_of(row.model), settings, data.key, source and source.runs[0].out.parent.name]
+    parts += [row.model.sha256] if isinstance(row.model, OwnClass) else []
+    folder = out / f"{name}-{digest(json.dumps(parts, sort_keys=True).encode())[:10]}"
     arguments = {"model": row.model, "features": data.features, "tdd": data.tdd, "config": row.settings}
     runs = [
         Run(

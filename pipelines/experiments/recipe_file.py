@@ -1,27 +1,28 @@
 """A recipe's TOML file, checked and spread out into one row for each line of its table."""
 
-import difflib
 import itertools
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval, MinLen, Predicate
 
 from ...artifacts.errors import InputError, require
+from ...artifacts.own_code import Choice, parse_choice
+from ...artifacts.settings import checked
 from ...captioners.models.table import model_spec
-from ...parsing.splits import SPLITS
 from ...parsing.text import read_text
 from ..arguments import PathLike
-from ..config import Config, ConfigSource, load_config, parse_toml
+from ..config import TRAINING_SECTIONS, Config, parse_toml
 from ..evaluation.score_tables import HEADINGS
 from ..training.settings import read_settings
 from .names import SHIPPED
 
 Sections = dict[str, dict[str, Any]]
-TRAINING_SECTIONS = ("model", "train", "search")
 COSTS = {"parameters": "Parameters (M)", "seconds": "Seconds an epoch"}
 COLUMNS = HEADINGS | COSTS
 _MOST_RUNS = 10_000
@@ -30,9 +31,9 @@ _MOST_RUNS = 10_000
 @dataclass(frozen=True)
 class Row:
     label: str
-    model: str | None  # None in a row that is only quoted
-    features: tuple[str, ...]  # empty for the cache's only ones
-    tdd: str | None
+    model: Choice | None  # None in a row that is only quoted
+    features: tuple[Choice, ...]  # empty for the cache's only ones
+    tdd: Choice | None
     settings: Sections
     init: str | None  # the label of the row whose runs it starts from
     baseline: str | None  # and of the one that it is compared with
@@ -51,58 +52,33 @@ class RecipeFile:
     rows: tuple[Row, ...]
 
 
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())
-
-
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 <= value < 2**63
-
-
-def _is_figure(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
-
-
-_Check = Callable[[Any], bool]
-
-
-def _list_of(check: _Check) -> _Check:
-    return lambda value: isinstance(value, list) and bool(value) and all(map(check, value))
-
-
-def _one_or_more(check: _Check) -> _Check:
-    return lambda value: check(value) or _list_of(check)(value)
-
-
-def _table_of(check: _Check, keys: Collection[str] | None = None) -> _Check:
-    return lambda value: (
-        isinstance(value, dict)
-        and all(map(check, value.values()))
-        and (keys is None or value.keys() <= set(keys))
-    )
-
-
-_TEXT = _is_text, "text in quotes"
-_NAMES = _one_or_more(_is_text), "a name in quotes, or a list of them"
-_SHARED: dict[str, tuple[_Check, str]] = {
-    "features": (_one_or_more(_NAMES[0]), "a name, a list of names to join, or a list of such lists"),
-    "tdd": _TEXT,
-    "baseline": _TEXT,
-    "settings": (_table_of(_table_of(lambda _: True)), "sections, as in settings.train.epochs = 10"),
+_Text = Annotated[str, Predicate(str.strip), "text in quotes"]  # pyright: ignore[reportArgumentType]
+_Names = Annotated[_Text | Annotated[list[_Text], MinLen(1)], "a name in quotes, or a list of them"]
+_Whole = Annotated[int, Interval(ge=0, lt=2**63)]
+_Figure = Annotated[float, Interval(gt=-math.inf, lt=math.inf)]
+_Column: Any = Literal[*COLUMNS]  # pyright: ignore[reportInvalidTypeForm]
+_Split = Literal["train", "val", "test"]
+_SHARED = {
+    "features": Annotated[
+        _Text | Annotated[list[_Names], MinLen(1)], "a name, a list of names to join, or a list of such lists"
+    ],
+    "tdd": _Text,
+    "baseline": _Text,
+    "settings": Annotated[Sections, "sections, as in settings.train.epochs = 10"],
 }
 _TOP = _SHARED | {
-    "title": _TEXT,
-    "note": _TEXT,
-    "seeds": (_list_of(_is_count), "a list of whole numbers, such as [0, 1, 2]"),
-    "columns": (_list_of(list(COLUMNS).__contains__), f"a list from {', '.join(COLUMNS)}"),
-    "published_videos": (_table_of(_is_count, SPLITS), "counts, as in { train = 1200, test = 670 }"),
-    "rows": (_list_of(_table_of(lambda _: True)), "sections, each under the heading [[rows]]"),
+    "title": _Text,
+    "note": _Text,
+    "seeds": Annotated[list[_Whole], MinLen(1), "a list of whole numbers, such as [0, 1, 2]"],
+    "columns": Annotated[list[_Column], MinLen(1), f"a list from {', '.join(COLUMNS)}"],
+    "published_videos": Annotated[dict[_Split, _Whole], "counts, as in { train = 1200, test = 670 }"],
+    "rows": Annotated[list[dict[str, Any]], MinLen(1), "sections, each under the heading [[rows]]"],
 }
 _ROW = _SHARED | {
-    "label": _TEXT,
-    "model": _NAMES,
-    "init": _NAMES,
-    "published": (_table_of(_is_figure, COLUMNS), f"numbers by name, from {', '.join(COLUMNS)}"),
+    "label": _Text,
+    "model": _Names,
+    "init": _Names,
+    "published": Annotated[dict[_Column, _Figure], f"numbers by name, from {', '.join(COLUMNS)}"],
 }
 
 
@@ -117,15 +93,15 @@ def read_recipe(source: PathLike, overrides: Mapping[str, Mapping[str, Any]] | N
         top = _checked(tables, _TOP)
         require("rows" in top, "it has no [[rows]].")
         seeds = tuple(dict.fromkeys(top.get("seeds", (0, 1, 2))))
-        shared = _sections(top.get("settings", {}))
-    overrides = _sections(overrides or {})
+        shared = Config(top.get("settings", {})).sections
+    overrides = Config(overrides or {}).sections
     rows: dict[str, Row] = {}
     for number, values in enumerate(top["rows"], 1):
         with _within(f"{given}, row {number}"):
             for row in _spread(_checked(values, _ROW), top, shared, rows):
                 require(row.label not in rows, f'another row is called "{row.label}". Give each a label.')
                 require(len(rows) * len(seeds) < _MOST_RUNS, f"a recipe has at most {_MOST_RUNS:,} runs.")
-                rows[row.label] = _with_settings(row, overrides)
+                rows[row.label] = _completed(row, overrides, path.parent)
     with _within(given):
         for row in rows.values():
             if row.baseline is not None:
@@ -140,14 +116,6 @@ def read_recipe(source: PathLike, overrides: Mapping[str, Mapping[str, Any]] | N
         merged(shared, overrides),
         tuple(rows.values()),
     )
-
-
-def config_sections(config: ConfigSource) -> Sections:
-    """What `--config` holds, to be laid over a recipe's settings."""
-    if config is None or isinstance(config, Mapping):
-        return _sections(config or {})
-    load_config(config)  # whose errors name the line
-    return _sections(parse_toml(read_text(Path(config)), str(config)))
 
 
 def merged(*layers: Mapping[str, Mapping[str, Any]]) -> Sections:
@@ -167,31 +135,15 @@ def _within(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def _key(name: str) -> str:
-    return name.lower().replace("-", "_")
-
-
-def _checked(values: Mapping[str, Any], known: Mapping[str, tuple[_Check, str]]) -> dict[str, Any]:
-    checked = {}
+def _checked(values: Mapping[str, Any], hints: Mapping[str, Any]) -> dict[str, Any]:
+    result = {}
     for name, value in values.items():
-        if (key := _key(name)) not in known:
-            close = difflib.get_close_matches(key, list(known), n=1)
-            hint = f'Did you mean "{close[0]}"?' if close else f"The choices are: {', '.join(known)}."
-            if key in TRAINING_SECTIONS and isinstance(value, dict):
-                hint = f"Write [settings.{key}]."
-            raise InputError(f'unknown key "{name}". {hint}')
-        require(key not in checked, f'"{key}" is given twice')
-        check, wanted = known[key]
-        require(check(value), f"{key} must be {wanted}, not {str(value)[:60]}")
-        checked[key] = value
-    return checked
-
-
-def _sections(settings: Mapping[str, Mapping[str, Any]]) -> Sections:
-    Config(settings)  # which refuses unknown sections, and names given twice
-    return {
-        _key(name): {_key(key): each for key, each in values.items()} for name, values in settings.items()
-    }
+        key = name.lower().replace("-", "_")
+        is_section = key in TRAINING_SECTIONS and key not in hints and isinstance(value, dict)
+        require(not is_section, f'unknown key "{name}". Write [settings.{key}].')
+        require(key not in result, f'"{key}" is given twice')
+        result[key] = checked(hints, key, value)
+    return result
 
 
 def _choices(value: Any) -> list[Any]:
@@ -218,7 +170,7 @@ def _spread(
     values: Mapping[str, Any], top: Mapping[str, Any], shared: Sections, earlier: Mapping[str, Row]
 ) -> Iterator[Row]:
     """One row for each combination of the lists in `values`."""
-    published = {key: float(value) for key, value in values.get("published", {}).items()}
+    published = values.get("published", {})
     if "model" not in values and "init" not in values:
         require(
             values.keys() == {"label", "published"} and bool(published),
@@ -226,7 +178,7 @@ def _spread(
         )
         yield Row(values["label"], None, (), None, {}, None, None, published)
         return
-    own = _sections(values.get("settings", {}))
+    own = Config(values.get("settings", {})).sections
     for name in own.keys() - TRAINING_SECTIONS:
         raise InputError(f"settings.{name} is for extraction, so it belongs above the rows.")
     if "init" in values:
@@ -280,10 +232,13 @@ def _spelled(axis: tuple[str, str], value: Any) -> str:
     return f"{key}={str(value).lower() if isinstance(value, bool) else value}"
 
 
-def _with_settings(row: Row, overrides: Sections) -> Row:
+def _completed(row: Row, overrides: Sections, folder: Path) -> Row:
+    """With the overrides laid over its settings, and a user's own files found from the recipe's `folder`."""
     if row.model is None:
         return row
+    model, tdd = parse_choice(row.model, folder), row.tdd and parse_choice(row.tdd, folder)
+    features = tuple(parse_choice(each, folder) for each in row.features)
     settings = merged(row.settings, {name: overrides.get(name, {}) for name in TRAINING_SECTIONS})
     require("seed" not in settings["train"], "give seeds above the rows, as in seeds = [0, 1, 2].")
-    read_settings(model_spec(row.model), Config(settings), initialised=row.init is not None)
-    return replace(row, settings=settings)
+    read_settings(model_spec(model), Config(settings), initialised=row.init is not None)
+    return replace(row, model=model, features=features, tdd=tdd, settings=settings)

@@ -7,10 +7,12 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from ...captioners.metrics.ngrams import Floats
+from ...captioners.metrics.scoring import VideoStatistics
 from ...parsing.wording import counted
 from ..evaluation.score_tables import HEADINGS
 from ..runs.folder import RunFolder
-from .bootstrap import COMPARED, RESAMPLES, Floats, VideoStatistics, intervals
+from .bootstrap import COMPARED, RESAMPLES, intervals
 from .plan import PlannedRow
 from .recipe_file import RecipeFile
 

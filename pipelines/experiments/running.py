@@ -1,6 +1,5 @@
 """The runs that are not finished, each after the one that it starts from: here, or on a Dask cluster."""
 
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -10,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from ...artifacts.errors import ClusterError, VidcapError
 from ...parsing.wording import counted
-from ..console import note
+from ..console import note, warn
 from ..runs.folder import RunFolder
 from ..training.api import train
 from ..workers.resources import usable_cores
+from ..workers.settings import JobSettings
+from ..workers.source_version import source_version
+from ..workers.supervisor import end_job
 from .plan import Run
-from .worker import LOG, Job, stop_job, train_in_child, training_version
+from .worker import LOG, TrainingJob, train_in_child
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -44,7 +46,7 @@ def run_missing(
     if cluster is None and workers == 1:
         return _Queue(waiting, shared, _train_here, most_at_once=1).run()
     threads = threads or (1 if cluster is not None else max(1, usable_cores() // workers))
-    job = Job(secrets.token_hex(8), training_version(), threads)
+    job = TrainingJob(JobSettings(threads=threads), source_version())
     with _on_this_machine(job, workers) if cluster is None else _on_cluster(job, cluster) as submit:
         note(f"Each run's progress is in its folder's {LOG}.")
         return _Queue(waiting, shared, submit, workers if cluster is None else len(waiting)).run()
@@ -84,7 +86,7 @@ class _Queue:
             note(f"Finished: {run.label}. {len(self._unfinished):,} to go.")
         else:
             self._failures[run.out] = cause or f"its worker has a {run.out} of its own, and must share ours."
-            note(f"Failed: {run.label}: {self._failures[run.out]}")
+            warn(f"Failed: {run.label}: {self._failures[run.out]}")
 
 
 def _cause(future: Future[str | None]) -> str | None:
@@ -109,16 +111,16 @@ def _train_here(arguments: dict[str, Any]) -> Future[str | None]:
 
 
 @contextmanager
-def _on_this_machine(job: Job, workers: int) -> Iterator[_Submit]:
+def _on_this_machine(job: TrainingJob, workers: int) -> Iterator[_Submit]:
     with ThreadPoolExecutor(workers) as pool:
         try:
             yield lambda arguments: pool.submit(train_in_child, job, arguments)
         finally:
-            stop_job(job.id)
+            end_job(job.id)
 
 
 @contextmanager
-def _on_cluster(job: Job, scheduler: "str | Client") -> Iterator[_Submit]:
+def _on_cluster(job: TrainingJob, scheduler: "str | Client") -> Iterator[_Submit]:
     from ..workers.clusters import connected
 
     with connected(scheduler) as cluster:
@@ -130,5 +132,5 @@ def _on_cluster(job: Job, scheduler: "str | Client") -> Iterator[_Submit]:
         finally:
             with suppress(Exception):  # a child that this misses finishes its run, which is no loss
                 if cluster.status == "running":
-                    cluster.run(stop_job, job.id, on_error="ignore", callback_timeout=2)
+                    cluster.run(end_job, job.id, on_error="ignore", callback_timeout=2)
                     executor.shutdown(wait=False)

@@ -12,19 +12,29 @@ from ...artifacts.cache import Cache
 from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import CacheError, require
 from ...artifacts.manifests import Manifest
+from ...artifacts.own_code import Choice, parse_choice
 from ...parsing.captions import read_captions
 from ...parsing.formats.columns import CaptionOptions
-from ..arguments import PathLike, as_list
+from ..arguments import PathLike, as_list, choices
 from ..config import ConfigSource, load_config
-from ..console import note
+from ..console import warn
 from ..dataset.cached_captions import CaptionIntake
 from ..sources.discovery import find_videos
 from ..sources.inventory import Inventory
 from ..sources.shards import Shard
 from ..stages.keys import transitions_variant
 from ..workers.runner import Runner
-from .networks import DEFAULT_BACKBONE, Networks, WeightFiles
-from .request import Request, default_tdd_backbone, read_request, read_sampling
+from ..workers.settings import JobSettings
+from .calibrating import calibrate_missing
+from .job import ExtractionJob
+from .request import (
+    DEFAULT_BACKBONE,
+    Request,
+    WeightFiles,
+    default_maps_backbone,
+    read_sampling,
+    read_sections,
+)
 from .sentences import ParsePlan
 from .summary import Summary
 from .videos import VideoPlan
@@ -38,11 +48,11 @@ def extract(
     cache: PathLike | None = None,
     *,
     captions: PathLike | Iterable[PathLike] = (),
-    features: str | Iterable[str] | None = None,
+    features: Choice | Iterable[Choice] | None = None,
     frames: int | Literal["all"] | None = None,
     fps: float | None = None,
     trajectories: bool = False,
-    tdd_backbone: str | None = None,
+    tdd_backbone: Choice | None = None,
     transitions: bool = False,
     weights: WeightFiles | None = None,
     config: ConfigSource = None,
@@ -60,11 +70,15 @@ def extract(
     id_column: str | None = None,
     caption_column: str | None = None,
     split_column: str | None = None,
+    encoding: str | None = None,
 ) -> Summary:
-    """Fill a cache with what it lacks, as `vidcap-extract` does. None stands for a flag not given.
+    """Fill a cache with what it lacks, as `vidcap-extract` does.
+
+    Each argument is the flag of the same name, and None stands for a flag not given. These differ:
+    weights: from a backbone's name to its file. splits: from a split's name to the files that list it.
+    config: a TOML file, or a mapping of sections. client: a `dask.distributed.Client`, which is left open.
 
     Unusable input raises `InputError` before any work. A video that fails does not: see `Summary.failed`.
-    `client` is a `dask.distributed.Client` to run on, which is left open.
     """
     require(cache is not None, "name the cache with --cache DIR")
     require(scheduler is None or client is None, "give either a scheduler or a client, not both")
@@ -73,48 +87,44 @@ def extract(
     cluster = client if scheduler is None else os.fspath(scheduler)
     require(cluster is None or workers is None, "--workers is for this machine; a scheduler brings its own")
 
-    names = as_list(features) or ([DEFAULT_BACKBONE] if paths else [])
-    if trajectories and not tdd_backbone:
-        tdd_backbone = default_tdd_backbone(names, store)
+    names = choices(features) or ([DEFAULT_BACKBONE] if paths else [])
+    wanted = [("features", name) for name in names]
+    if trajectories or tdd_backbone:
+        wanted.append(
+            ("tdd", parse_choice(tdd_backbone) if tdd_backbone else default_maps_backbone(names, store))
+        )
     settings = load_config(config)
-    overrides = {
-        "decode": {"decoder": decoder},
-        "network": {"precision": precision, "device": device},
-        "job": {
-            "workers": workers,
-            "strict": strict,
-            "timeout_seconds": timeout,
-            "retry_failed": retry_failed,
-        },
-    }
-    sampling = read_sampling(settings, frames, fps)
-    request = read_request(settings, names, tdd_backbone, transitions, sampling, overrides)
-    request.check(local=cluster is None)
+    sections = read_sections(
+        settings, decode={"decoder": decoder}, network={"precision": precision, "device": device}
+    )
+    sections["sampling"] = read_sampling(settings, frames, fps)
+    job_settings = settings.section(
+        "job", JobSettings, workers=workers, strict=strict, timeout_seconds=timeout, retry_failed=retry_failed
+    )
+    request = Request(wanted, sections, local=cluster is None)
     if transitions:
-        transitions_variant(request.parsing)  # which refuses a pipeline that is not installed
+        transitions_variant(sections["parsing"])  # which refuses a pipeline that is not installed
 
     split_files = tuple(
         (name, Path(file)) for name, files in (splits or {}).items() for file in as_list(files)
     )
     caption_files = [Path(file) for file in as_list(captions)]
     require(
-        bool(request.backbones or caption_files or split_files or transitions),
+        bool(request.wanted or caption_files or split_files or transitions),
         "nothing to do: give videos, --captions, or a stage to add to the cache",
     )
-    options = CaptionOptions(id_column, caption_column, split_column, split_files)
+    options = CaptionOptions(id_column, caption_column, split_column, split_files, encoding=encoding)
     given = read_captions(caption_files, options) if caption_files or split_files else None
-    found = find_videos(paths, exclude=store.root)
-    for line in found.notes:
-        note(line)
+    found = find_videos(paths, exclude=store.root, encoding=encoding)
+    warn(*found.notes)
 
     manifest = Manifest(store)
     require(
-        bool(paths or manifest.videos or not request.backbones),
+        bool(paths or manifest.videos or not request.wanted),
         f"{store.root} {'knows no video files' if exists else 'does not exist'}. Give the videos.",
     )
-    networks = Networks(request.backbones, weights, request.network)
-    networks.check(store, tdd_backbone, local=cluster is None)
-    if paths or not request.backbones:
+    request.fetch(weights or {}, store)
+    if paths or not request.wanted:
         inventory = Inventory(manifest, found.videos, part)
     else:
         inventory = Inventory.of_cache(manifest, part)
@@ -125,13 +135,15 @@ def extract(
 
     store.create()
     intake.store()
-    with Runner(request.new_job(store, networks), cluster) as runner:
-        return _work(request, networks, manifest, inventory, intake, part, runner)
+    networks = {network.id: network for network in request.networks.values()}
+    job = ExtractionJob(job_settings, sections, networks, str(store.root), parses=transitions)
+    with Runner(job, cluster) as runner:
+        return _work(request, job, manifest, inventory, intake, part, runner)
 
 
 def _work(
     request: Request,
-    networks: Networks,
+    job: ExtractionJob,
     manifest: Manifest,
     inventory: Inventory,
     intake: CaptionIntake,
@@ -139,28 +151,28 @@ def _work(
     runner: Runner,
 ) -> Summary:
     cache, videos = manifest.cache, inventory.identify()
-    networks.calibrate(cache, list(videos.values()), runner)
-    variants = request.variants(cache, networks)
+    calibrate_missing(job, list(videos.values()), runner)
+    variants = request.variants(cache)
     summary = Summary(features=[variant.label for variant in variants if variant.kind == "features"])
-    plan = VideoPlan(manifest, videos, variants, runner, summary)
+    plan = VideoPlan(manifest, videos, variants, job, summary)
     parses = None
-    if request.transitions:
+    if job.parses:
         texts = chain.from_iterable(intake.stored.captions.values())
-        parses = ParsePlan(cache, transitions_variant(request.parsing), texts, shard)
+        parses = ParsePlan(cache, transitions_variant(job.sections["parsing"]), texts, shard)
 
     def record() -> None:
-        if request.backbones:  # reading captions alone leaves the summary of the videos standing
+        if request.wanted:  # reading captions alone leaves the summary of the videos standing
             others = {key: None for key in manifest.runs if not key.endswith(f"/{shard.count}")}
             manifest.record("runs", others | {str(shard): asdict(summary)})
 
     if tasks := len(plan.waiting) + len(parses.waiting if parses else ()):
         record()
         try:
-            runner.start(request.backbones, plan.paths(), tasks)
+            runner.start(job.backbones, job.device, plan.paths(), tasks)
             if parses and parses.waiting:
                 parses.run(runner, summary)
             if plan.waiting:
-                plan.run(inventory)
+                plan.run(runner, inventory)
         except BaseException:
             with suppress(CacheError):
                 record()

@@ -1,20 +1,40 @@
 """Having the cache's captions parsed: each distinct sentence once."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from ...artifacts.cache import Cache
 from ...artifacts.errors import InputError
-from ...artifacts.transitions import read_transitions
+from ...artifacts.manifests import Outcome
+from ...artifacts.transitions import Sentence, read_transitions, store_parses
 from ...artifacts.variants import Variant
 from ...parsing.tokens import words
+from ...parsing.transitions import oracle
 from ..console import progress
 from ..sources.shards import Shard
 from ..workers.runner import Runner
+from ..workers.tasks import Task
+from .job import Worker
 from .summary import Summary
-from .tasks import ParseTask, Task
+from .video_tasks import versions
 
 _BATCH_SENTENCES = 2000
+
+
+@dataclass(frozen=True)
+class ParseTask(Task):
+    variant: Variant
+    sentences: list[Sentence]
+
+    def prepare(self, opened: Worker, beat: Callable[[], None]) -> Callable[[], Outcome]:
+        def parse() -> Outcome:
+            heads, provenance = opened.parser(self.sentences), {"versions": versions("vidcap", "spacy")}
+            moves = list(map(oracle, heads))
+            store_parses(Cache(opened.job.cache), self.variant, self.sentences, heads, moves, provenance)
+            return Outcome("ok")
+
+        return parse
 
 
 class ParsePlan:

@@ -11,8 +11,10 @@ from ...artifacts.variants import Variant
 from ..console import progress
 from ..sources.inventory import Inventory
 from ..workers.runner import Runner
+from ..workers.tasks import Task
+from .job import ExtractionJob
 from .summary import Summary
-from .tasks import Task, VideoTask
+from .video_tasks import StoreTask
 
 _MOST_CHANGES = 3  # a file that is still being written is given up on
 
@@ -25,16 +27,19 @@ class VideoPlan:
         manifest: Manifest,
         videos: Mapping[str, Video],
         variants: Sequence[Variant],
-        runner: Runner,
+        job: ExtractionJob,
         summary: Summary,
     ) -> None:
-        self._manifest, self._variants, self._runner, self._summary = manifest, variants, runner, summary
-        self._settings = runner.job.settings
+        self._manifest, self._variants, self._summary = manifest, variants, summary
+        self._settings = job.settings
         self._stored = {variant: manifest.cache.contents(variant) for variant in variants}
         self._ids: dict[str, list[str]] = defaultdict(list)  # by content, while it waits
         self.waiting: deque[Task] = deque()
-        job = runner.job
-        asked = [variant.key for variant in variants], job.decode, job.tracking, job.network
+        # A refused video is tried again when any of these changes: a limit or a device may have refused it.
+        asked = (
+            [variant.key for variant in variants],
+            *map(job.sections.get, ("decode", "tracking", "network")),
+        )
         asked += self._settings.workers, self._settings.strict, metadata.version("vidcap")
         self._request = digest(repr(asked).encode())[:16]
         summary.videos = len(videos)
@@ -57,7 +62,7 @@ class VideoPlan:
                 self._count(video_id, before, computed=False)
             else:
                 if not self._ids[content]:
-                    self.waiting.append(VideoTask(video, missing))
+                    self.waiting.append(StoreTask(video, missing))
                 self._ids[content].append(video_id)
         self._manifest.record("outcomes", settled)
 
@@ -83,13 +88,13 @@ class VideoPlan:
             self._summary.damaged[video_id] = outcome.explanation
 
     def paths(self) -> list[str]:
-        return [task.video.path for task in self.waiting if isinstance(task, VideoTask)]
+        return [task.video.path for task in self.waiting if isinstance(task, StoreTask)]
 
-    def run(self, inventory: Inventory) -> None:
+    def run(self, runner: Runner, inventory: Inventory) -> None:
         changes: Counter[str] = Counter()
         with progress("Extracting", self._summary.pending, "videos") as advance:
-            for task, outcome in self._runner.run(self.waiting):
-                assert isinstance(task, VideoTask) and task.video.content is not None
+            for task, outcome in runner.run(self.waiting):
+                assert isinstance(task, StoreTask) and task.video.content is not None
                 content, pending = task.video.content, self._summary.pending
                 ids = self._ids.pop(content)
                 changes.update(ids if outcome.failure in ("changed", "unreadable") else ())
@@ -99,7 +104,7 @@ class VideoPlan:
                     self._finish(task, content, ids, outcome)
                 advance(pending - self._summary.pending)
 
-    def _finish(self, task: VideoTask, content: str, ids: list[str], outcome: Outcome) -> None:
+    def _finish(self, task: StoreTask, content: str, ids: list[str], outcome: Outcome) -> None:
         if outcome.status == "failed":
             outcome = replace(outcome, request=self._request)
         else:

@@ -5,10 +5,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from ...artifacts.errors import VideoError
-from ...captioners.loader import row_indices
+from ...artifacts.records import row_indices
 from ...captioners.traces import FrameTrace, TreeTrace
 from ...extractors.video.settings import DecodeSettings
 from ..dataset.inputs import VideoData
+from ..runs.description import Description
 from ..sources.content import require_unchanged
 from .markup import save_page, section, tag
 from .regions import RegionPainter
@@ -18,12 +19,14 @@ from .tree import regions_of, tree_sections
 
 
 def write_page(
-    path: Path, video: VideoData, decode: DecodeSettings, words: Sequence[str], trace: object, rows: int
+    path: Path, video: VideoData, about: Description, tokens: Sequence[int], trace: object
 ) -> None:
-    """`trace` is from `Captioner.trace`, and `rows` is how many rows of features the model was given.
+    """`tokens` are the caption, and `trace` is from `Captioner.trace`.
 
     Where the video itself cannot be had, the page says so and has blank frames.
     """
+    decode, rows = about.inputs.decode_settings(), about.sizes.rows
+    words = [about.tokenizer.decode([token]) for token in tokens]
     extracted = (each.frame_indices for each in video.features if each.frame_indices[0] >= 0)
     indices = next(extracted, video.features[0].frame_indices)
     frames: list[int] = indices[row_indices(len(indices), rows)].tolist()
@@ -44,12 +47,17 @@ def write_page(
     if isinstance(trace, FrameTrace):
         sections = temporal_sections(words, trace, frames, stills)
     if not isinstance(trace, FrameTrace) or not sections:
-        note = "The frames that the encoder read." + (" This model has no attention." if not sections else "")
+        note = "The frames that the encoder read." + (
+            " This model shows no attention." if not sections else ""
+        )
         figures = (stills.figure(frame) for frame in dict.fromkeys(frames) if frame >= 0)
         sections.append(section("Frames", note, tag("div.frames", *figures)))
 
     header = tag(
-        "header", tag("p.note", tag("bdi", video.id)), tag("h1", tag("bdi", " ".join(words))), *warnings
+        "header",
+        tag("p.note", tag("bdi", video.id)),
+        tag("h1", tag("bdi", about.tokenizer.decode(tokens))),
+        *warnings,
     )
     save_page(path, video.id, [header, *sections, stills.definitions()])
 

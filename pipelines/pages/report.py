@@ -10,14 +10,16 @@ from xml.etree.ElementTree import Element
 
 from ...artifacts.errors import VidcapError
 from ...artifacts.manifests import Video
+from ...artifacts.own_code import name_of
+from ...extractors.video.decode import decode
 from ...parsing.wording import counted
-from ..dataset.input_spec import recipe_variants
 from ..evaluation.score_tables import HEADINGS
-from ..runs.folder import Description
+from ..runs.description import Description
+from ..sources.content import require_unchanged
 from .curves import curve
 from .markup import save_page, section, tag
 
-_CLIPS, _REFERENCES = 6, 4
+_CLIPS, _REFERENCES, _THUMBNAIL_PIXELS = 6, 4, 240
 _THUMBNAIL_SECONDS = 60  # in all, since videos may be hours long
 
 
@@ -36,7 +38,9 @@ def write_report(
     """`metrics` is what metrics.json holds, and `clips` are the scored videos of `split`."""
     name, kept, epochs = path.absolute().parent.name, metrics["best_epoch"], metrics["epochs"]
     kind = ", self-critical" if about.train.self_critical else ""
-    summary = f"{about.model}{kind}, seed {about.train.seed}. Epoch {kept} of {len(epochs)} was kept."
+    summary = (
+        f"{name_of(about.model)}{kind}, seed {about.train.seed}. Epoch {kept} of {len(epochs)} was kept."
+    )
     body = [
         tag("style", Path(__file__).with_suffix(".css").read_text("utf-8")),
         tag("header", tag("h1", tag("bdi", name)), tag("p.note", summary)),
@@ -100,14 +104,20 @@ def _frames(about: Description) -> Callable[[Clip], list[Element]]:
             return []
         if time.monotonic() > deadline:
             return [tag("p", "No frames: the videos take too long to decode.")]
-        from ..captioning.raw import decode_settings
-        from .thumbnails import thumbnails
+        from .thumbnails import Thumbnails
 
+        stage = Thumbnails(lambda count: (count // 6, count // 2, 5 * count // 6), _THUMBNAIL_PIXELS)
         try:
-            addresses = thumbnails(clip.video, decode_settings(about.recipe))
+            require_unchanged(clip.video)
+            decode(clip.video.source, [stage], about.inputs.decode_settings())
         except (VidcapError, OSError):  # whose text may name a path, which a run must not hold
             return [tag("p", "No frames: the video has moved or changed since it was extracted.")]
-        return [tag("div.strip", *(tag("img", src=each, alt="A frame of the clip") for each in addresses))]
+        return [
+            tag(
+                "div.strip",
+                *(tag("img", src=each, alt="A frame of the clip") for each in stage.addresses.values()),
+            )
+        ]
 
     return frames
 
@@ -131,8 +141,8 @@ def _settings(about: Description, metrics: Mapping[str, Any]) -> Element:
     def spelled(values: Mapping[str, Any]) -> str:
         return ", ".join(f"{key} = {json.dumps(each)}" for key, each in values.items() if each is not None)
 
-    features, tdd = recipe_variants(about.recipe)
-    words = f"{counted(len(about.vocabulary.words), 'word')}, covering {metrics['vocabulary_coverage']:.1%}"
+    features, tdd, tokenizer = about.inputs.features, about.inputs.tdd, about.tokenizer
+    words = f"{counted(tokenizer.count(), tokenizer.unit)}, covering {metrics['vocabulary_coverage']:.1%}"
     entries = {
         "Features": " + ".join(each.label for each in features),
         "TDD": tdd.label if tdd else "",

@@ -1,16 +1,14 @@
 """The frames that a page shows: each embedded once, and drawn wherever it is needed."""
 
-import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
-import cv2
-
 from ...artifacts.errors import VideoError
-from ...artifacts.stages import Frame, Source, Timeline
+from ...artifacts.stages import Source
 from ...extractors.video.decode import decode
 from ...extractors.video.settings import DecodeSettings
 from .markup import tag
+from .thumbnails import Thumbnails, fitted
 
 _SIDE_PIXELS = 360  # the longer one
 _MANY, _SIDE_OF_MANY_PIXELS = 60, 180
@@ -28,13 +26,14 @@ class Stills:
         self, source: Source, settings: DecodeSettings, indices: Iterable[int], frame_count: int | None
     ) -> None:
         """`frame_count` is what the video had when it was extracted, if known. Raises `VideoError`."""
-        stage = _Encoder(sorted(set(indices)))
+        wanted = set(indices)
+        stage = Thumbnails(lambda _: wanted, _SIDE_OF_MANY_PIXELS if len(wanted) > _MANY else _SIDE_PIXELS)
         timeline = decode(source, [stage], settings).timeline
-        if len(stage.images) < len(stage.indices) or frame_count not in (None, timeline.frame_count):
+        if len(stage.addresses) < len(wanted) or frame_count not in (None, timeline.frame_count):
             raise VideoError("it has changed since it was extracted")
-        self.width, self.height = _fitted(timeline.width, timeline.height, _SIDE_PIXELS)
-        self._images = stage.images
-        self._seconds = {index: float(timeline.times_seconds[index]) for index in stage.images}
+        self.width, self.height = fitted(timeline.width, timeline.height, _SIDE_PIXELS)
+        self._images = stage.addresses
+        self._seconds = {index: float(timeline.times_seconds[index]) for index in stage.addresses}
 
     def definitions(self) -> Element:
         images = (
@@ -55,27 +54,3 @@ class Stills:
 
     def figure(self, index: int, *drawn: Element) -> Element:
         return tag("figure", self.picture(index, *drawn), tag("figcaption", self.label(index)))
-
-
-class _Encoder:
-    """The video stage that keeps frames as small JPEG data addresses."""
-
-    def __init__(self, indices: Sequence[int]) -> None:
-        self.indices = indices
-        self.images: dict[int, str] = {}
-
-    def begin(self, timeline: Timeline) -> Sequence[int]:
-        self.images = {}
-        return [index for index in self.indices if index < timeline.frame_count]
-
-    def feed(self, index: int, frame: Frame) -> None:
-        height, width, _ = frame.shape
-        side = min(max(width, height), _SIDE_OF_MANY_PIXELS if len(self.indices) > _MANY else _SIDE_PIXELS)
-        small = cv2.resize(frame, _fitted(width, height, side), interpolation=cv2.INTER_AREA)
-        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 82])
-        self.images[index] = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
-
-
-def _fitted(width: int, height: int, side: int) -> tuple[int, int]:
-    scale = side / max(width, height)
-    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -1,35 +1,32 @@
-"""A few small frames of a cache's video, as data addresses."""
+"""Frames of a video as small JPEG data addresses, for any page."""
 
 import base64
-import io
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from PIL import Image
+import cv2
 
-from ...artifacts.manifests import Video
 from ...artifacts.stages import Frame, Timeline
-from ...extractors.video.decode import decode
-from ...extractors.video.settings import DecodeSettings
-from ..sources.content import require_unchanged
-
-_COUNT, _SIDE_PIXELS = 3, 240
 
 
-def thumbnails(video: Video, settings: DecodeSettings) -> list[str]:
-    """Raises `VideoError` unless the file is still what was extracted."""
-    require_unchanged(video)
-    stage = _Thumbnails()
-    decode(video.source, [stage], settings)
-    return stage.addresses
+class Thumbnails:
+    """A video stage. `choose` takes the number of frames to the indices wanted; `side` is the longer one."""
 
+    def __init__(self, choose: Callable[[int], Iterable[int]], side: int) -> None:
+        self._choose, self._side = choose, side
+        self.addresses: dict[int, str] = {}
 
-class _Thumbnails:
     def begin(self, timeline: Timeline) -> Sequence[int]:
-        self.addresses: list[str] = []
-        return sorted({(2 * part + 1) * timeline.frame_count // (2 * _COUNT) for part in range(_COUNT)})
+        self.addresses = {}
+        return sorted({index for index in self._choose(timeline.frame_count) if index < timeline.frame_count})
 
     def feed(self, index: int, frame: Frame) -> None:
-        image, jpeg = Image.fromarray(frame), io.BytesIO()
-        image.thumbnail((_SIDE_PIXELS, _SIDE_PIXELS))
-        image.save(jpeg, "JPEG", quality=80)
-        self.addresses.append(f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}")
+        height, width, _ = frame.shape
+        size = fitted(width, height, min(max(width, height), self._side))
+        small = cv2.cvtColor(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)
+        _, jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 82])
+        self.addresses[index] = f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+
+
+def fitted(width: int, height: int, side: int) -> tuple[int, int]:
+    scale = side / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))

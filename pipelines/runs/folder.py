@@ -8,27 +8,23 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
 from ...artifacts.cache import MARKER
-from ...artifacts.errors import InputError, VidcapError
+from ...artifacts.errors import InputError, VidcapError, require
 from ...artifacts.files import TEMPORARY_SUFFIX, atomic_path, is_abandoned, write_atomically
+from ...artifacts.own_code import Choice
 from ...captioners.models.table import model_spec
-from ...captioners.settings import SearchSettings, Sizes, TrainSettings
 from ...captioners.training.epochs import Epoch
-from ...parsing.vocabulary import Vocabulary
 from ..arguments import PathLike
-from ..config import from_mapping
-from ..dataset.input_spec import Recipe, recipe_calibrations, recipe_variants
+from .description import FORMAT, Description, named_again
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-FORMAT = 1
 DESCRIPTION = "run.json"  # written last: a run that has it is finished
 WEIGHTS, VOCABULARY, CHECKPOINT = "weights.safetensors", "vocabulary.json", "checkpoint.safetensors"
 METRICS, SPLIT, REPORT = "metrics.json", "split.json", "report.html"
@@ -37,83 +33,14 @@ PREDICTIONS = {"val": "predictions-val.json", "test": "predictions-test.json"}
 _RESULTS = (WEIGHTS, VOCABULARY, METRICS, SPLIT, REPORT, *PREDICTIONS.values())
 
 
-@dataclass(frozen=True)
-class Description:
-    """What a model is, and how it was trained."""
-
-    model: str
-    settings: Any  # the model's own dataclass
-    train: TrainSettings
-    search: SearchSettings
-    sizes: Sizes
-    vocabulary: Vocabulary
-    recipe: Recipe  # how its inputs were extracted
-    data: str  # a hash of the captions, split and features
-    init: str | None = None  # and of the weights that it started from, if it did
-
-    def to_json(self) -> dict[str, Any]:
-        """All but the vocabulary."""
-        sections = {"model": self.settings, "train": self.train, "search": self.search}
-        return {
-            "format": FORMAT,
-            "model": self.model,
-            "settings": {name: dataclasses.asdict(each) for name, each in sections.items()},
-            "sizes": dataclasses.asdict(self.sizes),
-            "recipe": self.recipe,
-            "data": self.data,
-            "init": self.init,
-        }
-
-    @classmethod
-    def from_json(cls, values: Mapping[str, Any], words: Sequence[str]) -> Self:
-        sizes, vocabulary, sections = (
-            from_mapping(Sizes, values["sizes"]),
-            Vocabulary(words),
-            values["settings"],
-        )
-        if len(vocabulary) != sizes.vocabulary or not all(isinstance(word, str) for word in words):
-            raise ValueError(f"{VOCABULARY} is not this model's")
-        # Read now, so that damage is reported as this file's.
-        recipe_variants(values["recipe"])
-        recipe_calibrations(values["recipe"])
-        return cls(
-            values["model"],
-            from_mapping(model_spec(values["model"]).settings_class, sections["model"]),
-            from_mapping(TrainSettings, sections["train"]),
-            from_mapping(SearchSettings, sections["search"]),
-            sizes,
-            vocabulary,
-            values["recipe"],
-            values["data"],
-            values.get("init"),
-        )
-
-    def differences(self, other: "Description") -> list[str]:
-        """What keeps this training from being a continuation of the other."""
-        if self.model != other.model:
-            return [f"the model was {other.model}"]
-        free = ("epochs", "patience", "device", "memory_megabytes")
-        before = other.to_json()["settings"]
-        changes = [
-            f"{name} was {before[section][name]}"
-            for section, values in self.to_json()["settings"].items()
-            for name, value in values.items()
-            if name not in free and value != before[section][name]
-        ]
-        if self.init != other.init:
-            changes.append("--init gave other weights" if other.init else "there was no --init")
-        if recipe_variants(self.recipe) != recipe_variants(other.recipe):
-            return [*changes, "other features were used"]
-        if not changes and (self.data, self.sizes) != (other.data, other.sizes):
-            return ["the captions, split or features were different"]
-        return changes
-
-
 class RunFolder:
-    """Only the files named above are ever touched, so a log may lie beside them."""
+    """Only the files named above are ever touched, so a log may lie beside them.
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+    To read a run of a user's own class, `model` must name it. See `named_again` for `if_changed`.
+    """
+
+    def __init__(self, path: PathLike, model: Choice | None = None, if_changed: str | None = None) -> None:
+        self.path, self._named, self._if_changed = Path(path), model, if_changed
 
     @property
     def finished(self) -> bool:
@@ -165,7 +92,7 @@ class RunFolder:
         self, description: Description, history: Sequence[Epoch], state: Mapping[str, "Tensor"]
     ) -> None:
         about = description.to_json() | {
-            "words": description.vocabulary.words,
+            "words": description.tokenizer.to_json(),
             "history": [dataclasses.asdict(epoch) for epoch in history],
         }
         self._write_tensors(CHECKPOINT, state, {"vidcap": json.dumps(about)})
@@ -174,9 +101,11 @@ class RunFolder:
         """With the tensors whose names start with `prefix`."""
         with self._reading(CHECKPOINT) as path:
             tensors, metadata = _read_tensors(path, prefix)
-            about = self._of_known_format(json.loads(metadata["vidcap"]))
+            about = json.loads(metadata["vidcap"])
+        model = self._model(about, CHECKPOINT)
+        with self._reading(CHECKPOINT):
             history = [Epoch(**each) for each in about["history"]]
-            return Description.from_json(about, about["words"]), history, tensors
+            return Description.from_json(about, model, about["words"]), history, tensors
 
     def finish(
         self, description: Description, weights: Mapping[str, "Tensor"], results: Mapping[str, Any]
@@ -189,7 +118,7 @@ class RunFolder:
             about = description.to_json() | {"weights_sha256": _sha256(self.path / WEIGHTS)}
             for name, value in {
                 **results,
-                VOCABULARY: description.vocabulary.words,
+                VOCABULARY: description.tokenizer.to_json(),
                 DESCRIPTION: about,
             }.items():
                 write_atomically(self.path / name, f"{json.dumps(value, indent=1)}\n".encode())
@@ -205,11 +134,12 @@ class RunFolder:
             what = what if self.path.is_dir() else "is not a folder"
             raise InputError(f"{self.path} {what}. Name first the folder that vidcap-train wrote.")
         with self._reading(DESCRIPTION) as path:
-            about = self._of_known_format(json.loads(path.read_bytes()))
+            about = json.loads(path.read_bytes())
+        model = self._model(about, DESCRIPTION)
         with self._reading(VOCABULARY) as path:
-            words = list(json.loads(path.read_bytes()))
+            vocabulary = json.loads(path.read_bytes())
         with self._reading(DESCRIPTION):
-            description, expected = Description.from_json(about, words), about["weights_sha256"]
+            description, expected = Description.from_json(about, model, vocabulary), about["weights_sha256"]
         with self._reading(WEIGHTS) as path:
             if _sha256(path) != expected:
                 raise ValueError(f"its hash is not the one in {DESCRIPTION}")
@@ -232,17 +162,25 @@ class RunFolder:
             return {each["image_id"]: each["caption"] for each in json.loads(path.read_bytes())}
 
     def count_parameters(self) -> int:
-        """But for the features' statistics."""
+        """Count the model's saved weights, without the feature mean and scale."""
         with self._reading(WEIGHTS) as path, safe_open(path, "np") as file:
             names = [name for name in file.keys() if not name.startswith("standardize.")]  # noqa: SIM118
             return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
 
-    def _of_known_format(self, about: dict[str, Any]) -> dict[str, Any]:
-        if about["format"] != FORMAT:
-            raise _OtherFormatError(
-                f"{self.path} has format {about['format']}, and this vidcap reads {FORMAT}. Upgrade vidcap."
-            )
-        return about
+    def _model(self, about: Any, file: str) -> Choice:
+        """What is refused here is not damage, and gets no advice on that."""
+        with self._reading(file):
+            version = about["format"]
+            name, code = (str(about["model"]), about.get("code")) if version == FORMAT else ("", None)
+        require(
+            version == FORMAT,
+            f"{self.path} has format {version}, and this vidcap reads {FORMAT}. Upgrade vidcap.",
+        )
+        if code is None:
+            return name
+        model = named_again(name, code, [self._named], "--model", self._if_changed)
+        model_spec(model)
+        return model
 
     def _write_tensors(
         self, name: str, tensors: Mapping[str, "Tensor"], metadata: dict[str, str] | None
@@ -272,17 +210,11 @@ class RunFolder:
         advice = "Train again with --overwrite." if name == CHECKPOINT else "Copy the whole run folder again."
         try:
             yield path
-        except _OtherFormatError:
-            raise
         except FileNotFoundError:
             raise InputError(f"{path} is missing. {advice}") from None
         except (ValueError, KeyError, TypeError, AttributeError, SafetensorError, InputError) as error:
             cause = f"no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise InputError(f"{path} cannot be used ({cause}). {advice}") from error
-
-
-class _OtherFormatError(InputError):
-    """Not damage, so it gets no advice on that."""
 
 
 def _read_tensors(path: Path, prefix: str) -> tuple[dict[str, "Tensor"], dict[str, str]]:
@@ -295,3 +227,7 @@ def _read_tensors(path: Path, prefix: str) -> tuple[dict[str, "Tensor"], dict[st
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def coco_results(captions: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"image_id": video_id, "caption": text} for video_id, text in captions.items()]

@@ -34,16 +34,18 @@ class Found:
     notes: list[str]
 
 
-def find_videos(paths: Iterable[str | os.PathLike[str]], exclude: Path | None = None) -> Found:
+def find_videos(
+    paths: Iterable[str | os.PathLike[str]], exclude: Path | None = None, encoding: str | None = None
+) -> Found:
     """The videos under `paths`, each once, in an order that depends only on their names.
 
-    exclude: a folder not to enter, such as the cache. Raises `InputError` if a path does not exist,
-    or if paths are given and hold no video at all.
+    exclude: a folder not to enter, such as the cache. encoding: of the lists that are not Unicode.
+    Raises `InputError` if a path does not exist, or if paths are given and hold no video at all.
     """
     search = _Search(exclude)
     given = [os.fspath(path) for path in paths]
     for path in given:
-        search.add_argument(path)
+        search.add_argument(path, encoding)
     notes = search.notes()
     if given and not search.videos:
         raise InputError(" ".join([f"no videos in {_readable(', '.join(given))}.", *notes]))
@@ -68,7 +70,7 @@ class _Search:
             notes.append(f"Passed over files that are not named like videos: {kinds}")
         return [_readable(note) for note in notes]
 
-    def add_argument(self, path: str) -> None:
+    def add_argument(self, path: str, encoding: str | None) -> None:
         if not os.path.lexists(path):
             hint = (
                 "URLs are never opened; download the video first"
@@ -77,7 +79,7 @@ class _Search:
             )
             raise InputError(f"{_readable(path)}: {hint}")
         if os.path.splitext(path)[1].lower() in LISTING_SUFFIXES and os.path.isfile(path):
-            for entry in read_listing(Path(path)):
+            for entry in read_listing(Path(path), encoding):
                 if entry.video_id is None:
                     self._add_path(entry.source.path)
                 else:

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from ...artifacts.manifests import Manifest, Video
 from ...artifacts.stages import Source
-from ...parsing.wording import counted
-from ..console import note, progress, some
+from ..console import progress
 from .content import content_hash, path_hash, stamp, unreadable
 from .discovery import FoundVideo
 from .naming import assign_ids
@@ -30,10 +29,6 @@ class Inventory:
         named = assign_ids(found, manifest.videos, self._content_of)
         self.ids = list(named)
         self._sources = {id_: video.source for id_, video in named.items() if shard.holds(video.names[0])}
-        if longer := [
-            id_ for id_, video in named.items() if id_ != video.names[0] and id_ not in manifest.videos
-        ]:
-            note(f"{counted(len(longer), 'video')} would share an id, and got a longer one: {some(longer)}")
 
     @classmethod
     def of_cache(cls, manifest: Manifest, shard: Shard) -> "Inventory":

@@ -43,15 +43,15 @@ def is_url(text: str) -> bool:
     return _URL.match(text) is not None
 
 
-def read_listing(file: Path) -> list[Entry]:
+def read_listing(file: Path, encoding: str | None = None) -> list[Entry]:
     """The entries of a list or table. Some of their files may be missing, but not all."""
     if file.suffix.lower() in _TABLE_SUFFIXES:
-        entries = _table(file, read_rows(file))
+        entries = _table(file, read_rows(file, encoding))
     else:
-        lines = list(enumerate(read_text(file).split("\n"), 1))
+        lines = list(enumerate(read_text(file, encoding).split("\n"), 1))
         # Spreadsheets save a tab-separated table as .txt.
         headed = any(_is_header(re.split("[,;\t]", text)) for _, text in lines[:20])
-        entries = _table(file, read_rows(file)) if headed else _paths(file, lines)
+        entries = _table(file, read_rows(file, encoding)) if headed else _paths(file, lines)
     if not entries:
         raise InputError(f"{file}: it names no videos")
     return _located(file, entries)

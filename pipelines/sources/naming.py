@@ -11,6 +11,7 @@ from ...artifacts.errors import InputError
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
+from ..console import counted, some, warn
 from .discovery import FoundVideo
 
 
@@ -42,6 +43,8 @@ def assign_ids(
             else:
                 nameless.append(video)
         level += 1
+    if longer := sorted(id_ for id_, video in named.items() if id_ != video.names[0] and id_ not in known):
+        warn(f"{counted(len(longer), 'video')} would share an id, and got a longer one: {some(longer)}")
     return dict(sorted(named.items()))
 
 

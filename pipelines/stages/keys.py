@@ -1,78 +1,68 @@
-"""From settings to variants. What is written here decides when work is done again, so tests pin it."""
+"""From settings to variants and back. What is written here decides when work is done again."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import Any
 
 from ...artifacts.files import digest
+from ...artifacts.own_code import Choice, OwnClass
 from ...artifacts.variants import Variant
 from ...extractors.backbones.table import BACKBONE_VERSION
-from ...extractors.video.settings import DECODER_VERSION, DecodeSettings, Sampling
+from ...extractors.video.settings import Sampling
 from ...extractors.weights.files import Weights
 from ...parsing.dependencies import ParseSettings, pipeline_version
-from ...trajectories.settings import ClusterSettings, TddSettings, TrackSettings
+from ..identity import identity
+from .table import SECTIONS, STAGES
 
-LIMITS = ("max_pixels", "max_seconds")  # these refuse a video, and never change a result
-
-
-def _versioned(settings: Any, version: int) -> dict[str, Any]:
-    return {name: value for name, value in asdict(settings).items() if name not in LIMITS} | {
-        "version": version
-    }
+_LIMITS = ("max_pixels", "max_seconds")  # these refuse a video, and never change a result
 
 
-def network_key(weights: Weights, precision: str, calibration: bytes | None = None) -> dict[str, Any]:
+def _section_key(settings: Any) -> dict[str, Any]:
+    if isinstance(settings, Sampling):  # of its two ways to choose rows, only the one in use counts
+        rows = {"frames": settings.frames} if settings.fps is None else {"fps": settings.fps}
+        return rows | identity(settings, "frames", "fps")
+    return identity(settings, *_LIMITS) | {"version": settings.VERSION}
+
+
+def network_key(
+    backbone: Choice, weights: Weights, precision: str, calibration: bytes | None = None
+) -> dict[str, Any]:
     key = {"version": BACKBONE_VERSION, "weights": weights.sha256, "precision": precision}
+    key |= {"code": backbone.sha256} if isinstance(backbone, OwnClass) else {}
     return key | ({"calibration": digest(calibration)} if calibration else {})
 
 
-def features_variant(
-    name: str, network: dict[str, Any], decode: DecodeSettings, sampling: Sampling, hints: dict[str, Any]
+def stage_variant(
+    kind: str, sections: Mapping[str, Any], name: str, network: dict[str, Any], hints: dict[str, Any]
 ) -> Variant:
-    rows = {"frames": sampling.frames} if sampling.fps is None else {"fps": sampling.fps}
-    settings = {"decode": _versioned(decode, DECODER_VERSION), "sampling": rows, "network": network}
-    return Variant("features", name, settings, hints)
-
-
-def tracks_variant(decode: DecodeSettings, tracking: TrackSettings) -> Variant:
-    settings = {
-        "decode": _versioned(decode, DECODER_VERSION),
-        "tracking": _versioned(tracking, tracking.VERSION),
-    }
-    return Variant("tracks", "tracks", settings)
-
-
-def clusters_variant(tracks: Variant, clustering: ClusterSettings) -> Variant:
-    settings = {"parent": tracks.identity(), "clustering": _versioned(clustering, clustering.VERSION)}
-    return Variant("clusters", "clusters", settings)
-
-
-def tdd_variant(
-    name: str, network: dict[str, Any], clusters: Variant, tdd: TddSettings, hints: dict[str, Any]
-) -> Variant:
-    settings = {"parent": clusters.identity(), "tdd": _versioned(tdd, tdd.VERSION), "network": network}
-    return Variant("tdd", name, settings, hints)
+    """The last three describe the backbone, for the stages in its lineage that need one."""
+    stage, settings = STAGES[kind], {}
+    if stage.parent:
+        settings["parent"] = stage_variant(stage.parent, sections, name, network, hints).identity()
+    settings |= {section: _section_key(sections[section]) for section in stage.sections}
+    if stage.backbone is None:
+        return Variant(kind, kind, settings)
+    return Variant(kind, name, settings | {"network": network}, hints)
 
 
 def transitions_variant(parsing: ParseSettings) -> Variant:
-    settings = _versioned(parsing, parsing.VERSION) | {"pipeline_version": pipeline_version(parsing)}
+    settings = _section_key(parsing) | {"pipeline_version": pipeline_version(parsing)}
     return Variant("transitions", "transitions", {"parsing": settings})
 
 
-def section(variant: Variant, name: str) -> dict[str, Any]:
-    """A stage's settings as they were for this variant, or for the nearest one that it derives from."""
-    if name not in variant.settings:
-        return section(variant.parent, name)
-    return {key: value for key, value in variant.settings[name].items() if key != "version"}
+def settings_of(variant: Variant, limits: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """By section, the settings of a variant's lineage. Only the limits are taken from `limits`."""
+    found = {}
+    for each in variant.lineage:
+        for name in STAGES[each.kind].sections:
+            values = {key: value for key, value in each.settings[name].items() if key != "version"}
+            given = vars(limits[name]) if limits else {}
+            found[name] = SECTIONS[name](**values, **{key: given[key] for key in _LIMITS if key in given})
+    return found
 
 
-def outdated_stages(variant: Variant) -> list[str]:
-    """The stages that would no longer compute just what they did for this variant."""
-    current = {
-        "decode": DECODER_VERSION,
-        "network": BACKBONE_VERSION,
-        "tracking": TrackSettings.VERSION,
-        "clustering": ClusterSettings.VERSION,
-        "tdd": TddSettings.VERSION,
+def outdated_sections(variant: Variant) -> list[str]:
+    """Those whose code would no longer compute just what it did for this variant."""
+    current = {name: getattr(kind, "VERSION", None) for name, kind in SECTIONS.items()} | {
+        "network": BACKBONE_VERSION
     }
-    made = {name: variant.settings[name]["version"] for name in current if name in variant.settings}
-    return [name for name, version in made.items() if version != current[name]]
+    return [name for name, values in variant.settings.items() if values.get("version") != current.get(name)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...artifacts.own_code import Choice, OwnClass, blaming, name_of, parse_choice
 from ...captioners.models.table import model_spec
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike
@@ -31,13 +32,13 @@ class Trained:
 def train(
     cache: PathLike,
     *,
-    model: str | None = None,
+    model: Choice | None = None,
     out: PathLike,
-    features: str | Sequence[str] | None = None,
+    features: Choice | Sequence[Choice] | None = None,
     epochs: int | None = None,
     seed: int | None = None,
     config: ConfigSource = None,
-    tdd: str | None = None,
+    tdd: Choice | None = None,
     device: str | None = None,
     precision: str | None = None,
     init: PathLike | None = None,
@@ -48,15 +49,18 @@ def train(
 ) -> Trained:
     """Train a captioner on a cache, score its best epoch, and write the run folder `out`.
 
-    Several `features` are concatenated. `config` is a TOML file or a mapping, with the sections
-    model, train and search; the other arguments override it. An interrupted run continues where it
-    stopped, and a finished one is replaced only with `overwrite`. Raises `VidcapError`.
+    Each argument is the flag of `vidcap-train` of the same name, and None stands for a flag not given.
+    model: one of ours by name (by default tdconved), or FILE.py:Class.
+    features: several are concatenated. meteor: False is `--no-meteor`.
+    config: a TOML file or a mapping, with the sections model, train and search. Other arguments override it.
+    init: a run to start from, whose model, sizes and features become the defaults.
 
-    `init` is a run to start from, whose model, sizes and features become the defaults. Without it, the
-    default model is tdconved.
+    An interrupted run continues where it stopped, and a finished one is replaced only with `overwrite`.
+    Raises `VidcapError`.
     """
-    sections, start = load_config(config), None if init is None else WarmStart(init)
-    model = start.model(model) if start else "tdconved" if model is None else model
+    model = None if model is None else parse_choice(model)
+    sections, start = load_config(config), None if init is None else WarmStart(init, model)
+    model = start.about.model if start else "tdconved" if model is None else model
     spec = model_spec(model)
     overrides = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
     model_settings, settings, search = read_settings(
@@ -70,7 +74,9 @@ def train(
     if tensorboard:
         check_tensorboard()
     (chosen_device,) = worker_devices(settings.device, 1)
-    folder = RunFolder(out)
+    folder = RunFolder(
+        out, model, "To train again with it as it is, choose another --out or add --overwrite."
+    )
     folder.check_free(overwrite)
     if start:
         its_features, its_tdd = start.input_names(cache)
@@ -85,14 +91,15 @@ def train(
     # Only now, so that a mistake above is reported without the seconds that torch takes to load.
     from .fitting import Fitting
 
-    fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start)
-    with folder.claimed(overwrite):
-        metrics, predictions = fitting.run(
-            folder, overwrite=overwrite, meteor=meteor, tensorboard=tensorboard
-        )
+    with blaming(model.file if isinstance(model, OwnClass) else None):
+        fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start)
+        with folder.claimed(overwrite):
+            metrics, predictions = fitting.run(
+                folder, overwrite=overwrite, meteor=meteor, tensorboard=tensorboard
+            )
     return Trained(
         folder.path,
-        model,
+        name_of(model),
         len(metrics["epochs"]),
         metrics["best_epoch"],
         metrics["val"],

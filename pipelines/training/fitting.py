@@ -4,6 +4,7 @@ import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import torch
 
 from ...artifacts.errors import InputError
+from ...artifacts.own_code import Choice, name_of
+from ...captioners.frozen import frozen_sha256, frozen_weights
 from ...captioners.interface import Captioner
 from ...captioners.metrics import CiderD, Scores, score
 from ...captioners.models.table import model_spec
@@ -27,11 +30,20 @@ from ...captioners.training.numerics import (
 from ...captioners.training.trainer import DivergedError, Trainer
 from ...extractors.devices import has_native_bfloat16
 from ...parsing.wording import counted
-from ..captioning.api import coco_results
-from ..console import note, progress
+from ..console import note, progress, warn
 from ..dataset.corpus import Corpus
 from ..pages.report import Clip, write_report
-from ..runs.folder import CHECKPOINT, METRICS, PREDICTIONS, REPORT, SPLIT, TENSORBOARD, Description, RunFolder
+from ..runs.description import Description
+from ..runs.folder import (
+    CHECKPOINT,
+    METRICS,
+    PREDICTIONS,
+    REPORT,
+    SPLIT,
+    TENSORBOARD,
+    RunFolder,
+    coco_results,
+)
 from ..workers.resources import usable_cores
 from .data import TrainingData
 from .tensorboard_log import tensorboard_log
@@ -44,7 +56,7 @@ class Fitting:
     def __init__(
         self,
         corpus: Corpus,
-        model: str,
+        model: Choice,
         model_settings: object,
         settings: TrainSettings,
         search: SearchSettings,
@@ -52,7 +64,7 @@ class Fitting:
         start: WarmStart | None = None,
     ) -> None:
         self._device, self._start = torch.device(device), start
-        self._data = data = TrainingData(corpus, settings, self._device, start)
+        self._data = data = TrainingData(corpus, model_spec(model).tokenizer, settings, self._device, start)
         self._bfloat16 = settings.precision == "bf16" or (
             settings.precision == "auto" and trains_faster_in_bfloat16(self._device, has_native_bfloat16())
         )
@@ -62,8 +74,8 @@ class Fitting:
             settings,
             search,
             data.sizes,
-            data.vocabulary,
-            corpus.inputs.recipe,
+            data.tokenizer,
+            corpus.inputs.portable_spec(),
             data.fingerprint,
             start.sha256 if start else None,
         )
@@ -82,7 +94,7 @@ class Fitting:
             logs = folder.path / TENSORBOARD
             with tensorboard_log(logs, trainer.history) if tensorboard else nullcontext() as log:
                 self._run_epochs(trainer, folder, log)
-            model.load_state_dict(trainer.best_weights)
+            model.load_state_dict(trainer.best_weights, strict=False)  # which lack the frozen ones
             predictions = {split: self._captions(model.eval(), split) for split in PREDICTIONS}
         note(f"Scoring epoch {best_epoch(trainer.history).number}.")
         scores = self._scores(predictions, meteor)
@@ -97,23 +109,32 @@ class Fitting:
     def start(self) -> tuple[Captioner[Any, Any], Trainer]:
         """A new model, and its trainer."""
         about, data = self._description, self._data
-        torch.manual_seed(about.train.seed)
-        spec = model_spec(about.model)
-        model = spec.build(about.settings, about.sizes)
+        model = about.build()
+        left_out = frozen_weights(model)
         if self._start:
             # With the run's own statistics of the features, which its weights expect.
-            fitting = spec.build(about.settings, self._start.about.sizes).state_dict()
-            model.load_state_dict(self._start.weights(fitting, model.state_dict()))
+            weights = self._start.weights(about, model.state_dict())
+            # Frozen weights that an earlier run has changed are saved: no constructor would make them again.
+            left_out = {name: each for name, each in left_out.items() if each.equal(weights[name])}
+            model.load_state_dict(weights)
         elif about.train.standardize:
             model.standardize.load_state_dict(data.standardizer.state_dict())
+        self._description = replace(about, frozen=frozen_sha256(left_out))
         size = sum(each.numel() for each in model.parameters())
-        note(f"Model: {about.model}, {size:,} parameters, on {self._device} in {self._precision}.")
-        examples = data.examples("train"), data.examples("val")
-        options = {
-            "bfloat16": self._bfloat16,
-            "self_critical": data.self_critical() if about.train.self_critical else None,
-        }
-        return model, Trainer(model, about.train, data.loader, *examples, self._cider, **options)
+        frozen = sum(each.numel() for each in model.parameters() if not each.requires_grad)
+        sizes = f"{size:,} parameters" + f" ({frozen:,} frozen)" * bool(frozen)
+        note(f"Model: {name_of(about.model)}, {sizes}, on {self._device} in {self._precision}.")
+        return model, Trainer(
+            model,
+            about.train,
+            data.loader,
+            data.train,
+            data.val,
+            self._cider,
+            bfloat16=self._bfloat16,
+            self_critical=data.self_critical() if about.train.self_critical else None,
+            left_out=set(left_out),
+        )
 
     @property
     def _precision(self) -> str:
@@ -167,7 +188,7 @@ class Fitting:
 
     def _captions(self, model: Captioner[Any, Any], split: str) -> dict[str, str]:
         found = search_videos(model, self._data.loader, self._data.ids[split], self._description.search)
-        return {video_id: " ".join(self._data.vocabulary.decode(words)) for video_id, words in found}
+        return {video_id: self._data.tokenizer.decode(tokens) for video_id, tokens in found}
 
     @cached_property
     def _scorer(self) -> CiderD:
@@ -182,8 +203,7 @@ class Fitting:
             for split, captions in predictions.items()
             if captions
         }
-        for line in dict.fromkeys(line for each in scores.values() for line in each.notes):
-            note(line)
+        warn(*dict.fromkeys(line for each in scores.values() for line in each.notes))
         return scores
 
     def _report(
@@ -203,7 +223,7 @@ class Fitting:
         try:
             write_report(folder.path / REPORT, self._description, metrics, split, clips)
         except OSError as error:
-            note(f"warning: the run is finished, but {REPORT} cannot be written: {error.strerror or error}.")
+            warn(f"warning: the run is finished, but {REPORT} cannot be written: {error.strerror or error}.")
 
     def _metrics(self, history: list[Epoch], scores: dict[str, Scores]) -> dict[str, Any]:
         return {split: dict(scores[split].corpus) if split in scores else {} for split in PREDICTIONS} | {

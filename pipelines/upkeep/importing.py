@@ -19,7 +19,7 @@ from ...artifacts.records import FrameFeatures
 from ...artifacts.variants import Variant
 from ...parsing.ids import match_ids
 from ...parsing.wording import counted
-from ..console import note, progress, some
+from ..console import progress, some, warn
 from .array_files import read_arrays
 
 _PROBLEMS_SHOWN = 20
@@ -114,5 +114,5 @@ def _spellings(ids: list[str], manifest: Manifest) -> dict[str, str]:
     renamed = {id_: video for id_, video in matches.items() if claims[video] == 1 and video not in own}
     if renamed:
         pairs = (f"{id_} as {video}" for id_, video in renamed.items())
-        note(f"Matched {counted(len(renamed), 'id')} to videos in the cache: {some(pairs, 3)}")
+        warn(f"Matched {counted(len(renamed), 'id')} to videos in the cache: {some(pairs, 3)}")
     return {id_: renamed.get(id_, id_) for id_ in ids}

@@ -12,8 +12,7 @@ from ...parsing.wording import counted
 from ..console import size, some
 from ..dataset.cached_captions import view
 from ..extraction.summary import Summary, cause_lines, summary_lines
-
-_KINDS = {"imported": "imported features", "tdd": "TDD descriptors"}
+from ..stages.table import title
 
 
 def describe_cache(cache: Cache) -> dict[str, Any]:
@@ -68,7 +67,7 @@ def info_lines(about: dict[str, Any]) -> list[str]:
     )
     lines += ["Variants:"] * bool(about["variants"])
     for variant in about["variants"]:
-        facts = [_KINDS.get(variant["kind"], variant["kind"]), *_highlights(variant["settings"])]
+        facts = [title(variant["kind"]), *_highlights(variant["settings"])]
         facts += [] if variant["videos"] is None else [counted(variant["videos"], "video")]
         lines.append(f"  {variant['name']}  {', '.join(facts)}, {size(variant['bytes'])}")
     for status in ("damaged", "failed"):

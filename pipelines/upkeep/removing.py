@@ -7,11 +7,11 @@ from pathlib import Path
 from ...artifacts.cache import VARIANT_FILE, Cache, names_in
 from ...artifacts.captions import Changes, StoredCaptions
 from ...artifacts.damage import set_aside_in
-from ...artifacts.errors import InputError
+from ...artifacts.errors import InputError, did_you_mean
 from ...artifacts.files import TEMPORARY_SUFFIX, is_abandoned
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose
-from ...parsing.ids import match_ids, plain_id
+from ...parsing.ids import match_ids, plain_id, stem
 from ...parsing.wording import counted
 from ..console import size, some
 
@@ -117,8 +117,5 @@ def _exact(names: Sequence[str], ids: Collection[str], what: str) -> set[str]:
     known = set(ids)
     chosen = {name if name in known else plain_id(name) for name in names}
     for name in sorted(chosen - known):
-        close = match_ids([name], known, strict=False).get(name)
-        raise InputError(
-            f'the cache has no {what} "{name}".' + (f' Did you mean "{close}"?' if close else "")
-        )
+        raise InputError(f'the cache has no {what} "{name}".{did_you_mean(stem(name), known)}')
     return chosen

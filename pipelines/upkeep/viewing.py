@@ -9,15 +9,14 @@ from ...artifacts.hdf5 import read_record
 from ...artifacts.manifests import Manifest
 from ...artifacts.records import Clusters, Tracks
 from ...artifacts.variants import choose
-from ...extractors.video.settings import DecodeSettings
 from ...parsing.ids import match_ids
 from ..console import some
 from ..sources.content import require_unchanged
-from ..stages.keys import section
+from ..stages.keys import settings_of
 from .drawing import draw_video
 
 
-def show(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> None:
+def draw_trajectories(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> None:
     """`name` is a video's id, or its path."""
     manifest = Manifest(cache)
     if (video_id := match_ids([name], manifest.videos).get(name)) is None:
@@ -40,4 +39,4 @@ def show(cache: Cache, name: str, to: Path, variant_name: str = "clusters") -> N
         raise InputError(f"{video.path}: {error}. Extract it again, from where it is now.") from error
     tracks = read_record(cache.path(variant.parent, content), Tracks)
     clusters = read_record(cache.path(variant, content), Clusters)
-    draw_video(video.source, DecodeSettings(**section(variant, "decode")), tracks, clusters, to)
+    draw_video(video.source, settings_of(variant)["decode"], tracks, clusters, to)

@@ -1,63 +1,29 @@
 """The process that does a worker thread's tasks, so that a crash or a hang costs nothing but itself.
 
-It is given the job and its slot, then one task at a time. It answers each with `STARTED` once the models
-are loaded, `BEAT` while frames go by, and a result.
+It is given the job and its slot, then one task at a time. It answers each with `STARTED` once what it needs
+is loaded, `BEAT` while frames go by, and a result.
 """
 
 import contextlib
 import ctypes
-import importlib
 import os
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import Any
 
-from ...artifacts.cache import Cache
 from ...artifacts.errors import CacheError, InputError
 from ...artifacts.manifests import Outcome
-from ...artifacts.transitions import store_parses
-from ...parsing.transitions import oracle
-from ..extraction.models import Models
-from ..extraction.tasks import CalibrationTask, Fatal, Job, ParseTask, Result, Task, VideoTask
-from ..extraction.video_work import VideoWork, versions
-from ..stages.calibrations import adopt_calibration
-from .supervisor import BEAT, STARTED
+from .tasks import BEAT, STARTED, Fatal, Job, Result, Task
 
 _IDLE_SECONDS = 300  # after which the client is taken to be gone, and the memory is given back
 _PR_SET_PDEATHSIG = 1
 
 
-def _prepare(job: Job, task: Task, models: Models, beat: Callable[[], None]) -> Callable[[], Outcome]:
-    if isinstance(task, VideoTask):
-        return VideoWork(job, task, models, beat).run
-    if isinstance(task, ParseTask):
-        return lambda: _parse(job, task, models)
-    if isinstance(task, CalibrationTask):
-        return lambda: _calibrate(job, task, models)
-    importlib.import_module("torch")
-    return lambda: Outcome("ok")
-
-
-def _parse(job: Job, task: ParseTask, models: Models) -> Outcome:
-    heads = models.parser(task.sentences)
-    provenance = {"versions": versions("vidcap", "spacy")}
-    store_parses(Cache(job.cache), task.variant, task.sentences, heads, [*map(oracle, heads)], provenance)
-    return Outcome("ok")
-
-
-def _calibrate(job: Job, task: CalibrationTask, models: Models) -> Outcome:
-    from ...extractors.backbones.calibration import calibrate
-
-    calibration = calibrate(task.name, task.weights, task.sources, job.decode, threads=models.threads)
-    adopt_calibration(Cache(job.cache), task.name, task.weights, calibration)
-    return Outcome("ok")
-
-
-def _perform(job: Job, task: Task, models: Models, connection: Connection) -> Result:
+def _perform(job: Job, task: Task, opened: Any, connection: Connection) -> Result:
     last_beat = time.monotonic()
 
     def beat() -> None:
@@ -68,38 +34,49 @@ def _perform(job: Job, task: Task, models: Models, connection: Connection) -> Re
 
     started = False
     try:
-        work = _prepare(job, task, models, beat)
+        work = task.prepare(opened, beat)
         connection.send(STARTED)
         started = True
         return work()
     except (CacheError, InputError) as error:
         return Fatal(str(error), isinstance(error, CacheError))
     except Exception as error:
+        traceback.print_exc()
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {place.name}: {error}"
         return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")
 
 
-def _die_with(parent: int) -> None:
+def _interrupt(_signal: int, _frame: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the saving short
+    raise KeyboardInterrupt
+
+
+def _stop_with(parent: int, stop_signal: int) -> None:
+    if stop_signal == signal.SIGTERM:
+        signal.signal(signal.SIGTERM, _interrupt)
     if sys.platform == "linux":  # the kernel does it, even while a hung library holds the GIL
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, stop_signal)
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(1)
-        os._exit(1)
+        os.kill(os.getpid(), stop_signal)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def main(descriptor: str, parent: str) -> None:
-    _die_with(int(parent))
+def main(descriptor: str, parent: str, stop_signal: str) -> None:
     connection = Connection(int(descriptor))
     with contextlib.suppress(EOFError, ConnectionError):
-        job, slot = connection.recv()
-        models = Models(job, slot)
-        while connection.poll(_IDLE_SECONDS):
-            connection.send(_perform(job, connection.recv(), models, connection))
+        try:
+            _stop_with(int(parent), int(stop_signal))
+            job, slot = connection.recv()
+            opened = job.open(slot)
+            while connection.poll(_IDLE_SECONDS):
+                connection.send(_perform(job, connection.recv(), opened, connection))
+        except KeyboardInterrupt:
+            connection.send(Fatal("it was stopped"))
     os._exit(0)  # tearing torch down would take a second, and nothing is unsaved
 
 

@@ -16,10 +16,10 @@ import dask.config
 from distributed import Client, LocalCluster
 
 from ...artifacts.errors import ClusterError, InputError
-from ..console import note
-from ..extraction.tasks import Job
+from ..console import note, warn
 from .preflight import examine, objection
 from .supervisor import end_job
+from .tasks import Job
 
 _CONNECT_SECONDS = 15
 _LOST_AFTER_SECONDS = 60
@@ -88,7 +88,7 @@ class _Joined:
         if objections and not working:
             raise InputError("\n".join(objections))
         for line in objections:
-            note(f"warning: {line} It gets no work.")
+            warn(f"warning: {line} It gets no work.")
 
     def _examine(self, new: dict[str, int]) -> dict[str, object]:
         if not new:

@@ -11,9 +11,9 @@ from distributed import Future, KilledWorker
 
 from ...artifacts.errors import CacheError, InputError
 from ...artifacts.manifests import Outcome
-from ..extraction.tasks import Fatal, Job, Task
 from .clusters import Cluster
 from .supervisor import run_task
+from .tasks import Fatal, Job, Task
 
 _TASKS_A_THREAD = 2  # one running, and one at hand
 _LOOK_AROUND_SECONDS = 1

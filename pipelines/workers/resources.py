@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from ...artifacts.own_code import Choice
 from ...extractors.backbones.table import backbone_spec
 from ...extractors.devices import worker_devices
 from .settings import JobSettings
@@ -15,7 +16,7 @@ _WORKER_MEGABYTES = 700  # torch, the decoder and its frames
 _RESERVED_BYTES = 400 << 20  # for the client
 
 
-def fit(settings: JobSettings, backbones: Iterable[str], device: str, tasks: int) -> JobSettings:
+def fit(settings: JobSettings, backbones: Iterable[Choice], device: str, tasks: int) -> JobSettings:
     """Fill in `workers` and `threads`. One-thread workers are the fastest use of the cores."""
     if settings.workers is not None:
         return replace(settings, workers=min(settings.workers, tasks), threads=settings.threads or 1)
@@ -63,6 +64,6 @@ def cgroup_memory_limits(root: Path) -> list[int]:
     return limits
 
 
-def worker_memory_bytes(names: Iterable[str]) -> int:
+def worker_memory_bytes(names: Iterable[Choice]) -> int:
     """An estimate of the main memory of a worker that holds these backbones."""
     return (_WORKER_MEGABYTES + sum(backbone_spec(name).memory_megabytes for name in set(names))) * 2**20

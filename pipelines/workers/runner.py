@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...artifacts.manifests import Outcome
+from ...artifacts.own_code import Choice
 from ...parsing.wording import counted
 from ..console import note
-from ..extraction.tasks import Job, Task
+from .tasks import Job, Task
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -25,7 +26,7 @@ class Runner(ExitStack):
         self.job, self._scheduler = job, scheduler
         self._cluster: Cluster | None = None
 
-    def start(self, backbones: Iterable[str], videos: Iterable[str], tasks: int) -> None:
+    def start(self, backbones: Iterable[Choice], device: str, videos: Iterable[str], tasks: int) -> None:
         """Size the cluster for so many tasks, or check that its workers see those videos."""
         if self._cluster:
             return
@@ -34,9 +35,7 @@ class Runner(ExitStack):
         from .resources import fit
 
         if self._scheduler is None:
-            self.job = replace(
-                self.job, settings=fit(self.job.settings, backbones, self.job.network.device, tasks)
-            )
+            self.job = replace(self.job, settings=fit(self.job.settings, backbones, device, tasks))
             note(f"Starting {counted(self.job.settings.workers or 1, 'worker')} on this machine.")
             self._cluster = self.enter_context(local_cluster(self.job))
         else:

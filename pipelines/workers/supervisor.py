@@ -1,4 +1,4 @@
-"""What runs in a Dask worker's thread: it hands a task to a child process, and waits with a deadline."""
+"""What runs in a worker's thread: it hands a task to a child process, and waits with a deadline."""
 
 import contextlib
 import itertools
@@ -14,10 +14,8 @@ from collections import deque
 from multiprocessing import Pipe
 
 from ...artifacts.manifests import Outcome
-from ..extraction.tasks import Fatal, Job, Result, Task, VideoTask
+from .tasks import BEAT, LOADING_SECONDS, STARTED, Fatal, Job, Result, Task
 
-STARTED, BEAT = "started", "beat"
-_LOADING_SECONDS = 1800  # a cold network file system can take minutes to serve torch
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
@@ -30,14 +28,15 @@ _ALLOCATOR["MALLOC_ARENA_MAX"] = "1"
 
 class _Child:
     def __init__(self, job: Job, slot: int, first_slot: int) -> None:
-        self.job_id, self.slot, self.busy = job.id, slot, True
+        self.job_id, self.stop_signal, self.slot, self.busy = job.id, job.STOP_SIGNAL, slot, True
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._connection, theirs = Pipe()
         threads = dict.fromkeys(_THREAD_VARIABLES, str(job.settings.threads or 1))
+        arguments = theirs.fileno(), os.getpid(), int(job.STOP_SIGNAL)
         with theirs:
             self.process = subprocess.Popen(
                 # -P keeps the user's own modules, in the working directory, from shadowing any library.
-                [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno()), str(os.getpid())],
+                [sys.executable, "-P", "-m", f"{__package__}.child", *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -48,8 +47,8 @@ class _Child:
         self._greeting = [(job, first_slot + slot)]
 
     def perform(self, job: Job, task: Task) -> Result:
-        limit = job.settings.timeout_seconds if isinstance(task, VideoTask) else None
-        deadline, patience, started = math.inf, _LOADING_SECONDS, False
+        limit, stall = task.limits(job.settings)
+        deadline, patience, started = math.inf, LOADING_SECONDS, False
         try:
             self._log.truncate(0)
             for message in (*self._greeting, task):
@@ -58,8 +57,7 @@ class _Child:
             while self._wait(min(deadline, time.monotonic() + patience)):
                 message = self._connection.recv()
                 if message == STARTED:
-                    started, deadline = True, time.monotonic() + (limit or math.inf)
-                    patience = job.settings.stall_seconds if isinstance(task, VideoTask) else patience
+                    started, deadline, patience = True, time.monotonic() + limit, stall
                 elif message != BEAT:
                     return message
         except (EOFError, OSError):
@@ -92,6 +90,9 @@ class _Child:
 
     def kill(self) -> None:
         self.process.kill()
+        self.await_end()
+
+    def await_end(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):  # a dead network mount can hold it for long
             self.process.wait(1)
 
@@ -134,10 +135,10 @@ class _Children:
             self._ended.append(job_id)
             theirs = [child for child in self._all if child.job_id == job_id]
             for child in theirs:
-                child.process.kill()
+                child.process.send_signal(child.stop_signal)
             for child in theirs:
                 if child.busy:  # its thread is still reading from it, and drops it
-                    child.kill()
+                    child.await_end()
                 else:
                     self._drop(child)
 
@@ -156,7 +157,7 @@ def set_first_slot(job_id: str, slot: int) -> None:
 
 
 def run_task(job: Job, task: Task) -> Result:
-    result: Result = Fatal("the job was stopped")
+    result: Result = Fatal("it was stopped")
     # A second try in a fresh process clears a video of what an earlier one, or a stray kill, did.
     for _ in range(2):
         try:
@@ -178,6 +179,6 @@ def run_task(job: Job, task: Task) -> Result:
 
 
 def end_job(job_id: str) -> None:
-    """Kill the job's children, and start no more."""
+    """Stop the job's children, and start no more."""
     _first_slots.pop(job_id, None)
     _CHILDREN.end(job_id)

@@ -11,7 +11,7 @@ from vidcap.artifacts.records import Candidates
 from vidcap.captioners.layers.standardizer import Standardizer
 from vidcap.captioners.loader import VideoLoader, choose_rows, join_features
 from vidcap.captioners.training.examples import Examples
-from vidcap.parsing.vocabulary import Vocabulary
+from vidcap.parsing.tokenizers import WordTokenizer
 
 
 def numbered(counts):
@@ -20,8 +20,9 @@ def numbered(counts):
         f"v{video}": [(f"v{video}", str(n)) for n in range(count)] for video, count in enumerate(counts)
     }
     sentences = [each for some in captions.values() for each in some]
-    vocabulary = Vocabulary.build(sentences)
-    return Examples.of(captions, vocabulary, {each: [int(each[1])] for each in sentences}), vocabulary
+    texts = {video: list(map(" ".join, some)) for video, some in captions.items()}
+    vocabulary = WordTokenizer.fit(list(map(" ".join, sentences)), None)
+    return Examples.of(texts, vocabulary, {each: [int(each[1])] for each in sentences}), vocabulary
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=8), st.integers(1, 12), st.integers(1, 5))
@@ -29,10 +30,10 @@ def test_an_epoch_gives_each_caption_once_with_its_own_video(counts, batch_size,
     examples, vocabulary = numbered(counts)
     batches, seen = examples.shuffled(batch_size, per_video, np.random.default_rng(0)), Counter()
     for chosen in batches:
-        ids, captions, video_index = examples.take(chosen, torch.device("cpu"))
+        ids, captions, video_index = examples.take(chosen, vocabulary.special, torch.device("cpu"))
         assert len(set(ids)) == len(ids)
         for sentence, moves, index in zip(captions.sentences, captions.transitions, video_index, strict=True):
-            video, number = vocabulary.decode(sentence)
+            video, number = vocabulary.decode(sentence).split()
             assert (video, [int(number)]) == (ids[index], moves)
             seen[video, number] += 1
     assert list(seen.values()) == [1] * sum(counts)

@@ -6,12 +6,12 @@ from torch import nn
 from torch.testing import assert_close
 
 from support.small_models import FEATURE_WIDTH, random_videos
-from vidcap.captioners.batches import CaptionBatch, VideoBatch
+from support.tokens import END, FIRST_WORD, START, caption_batch
+from vidcap.captioners.batches import VideoBatch
 from vidcap.captioners.models.lstm.settings import LstmSettings
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings, Sizes
-from vidcap.parsing.vocabulary import END, FIRST_WORD, START
 
 WIDTH = 6
 SENTENCES = [[4, 5], [6, 7, 8, 9, 10], [11], [5, 5, 4], [9, 8], [6, 7, 4], [6, 7], [4, 5]]
@@ -63,7 +63,7 @@ def plain_run(model, features, words):
 
 
 def batched_losses(model, videos):
-    return model.loss(model.encode(videos), CaptionBatch.of(SENTENCES), VIDEO_INDEX).captions
+    return model.loss(model.encode(videos), caption_batch(SENTENCES), VIDEO_INDEX).captions
 
 
 def gradients(model, losses):
@@ -129,8 +129,10 @@ def test_beam_1_is_greedy_and_a_batch_equals_its_videos_alone(model):
 @torch.no_grad()
 def test_the_trace_holds_each_words_attention_if_there_is_any(model):
     video = random_videos(1)
-    traced, plain = model.trace(video, [4, 7, 5]).attention, plain_run(model, video.features[0], [4, 7, 5])[1]
-    assert traced is None if plain is None else traced == pytest.approx(plain[:-1].numpy(), abs=1e-5)
+    traced, plain = model.trace(video, [4, 7, 5]), plain_run(model, video.features[0], [4, 7, 5])[1]
+    assert (
+        traced is None if plain is None else traced.attention == pytest.approx(plain[:-1].numpy(), abs=1e-5)
+    )
 
 
 def test_bfloat16_is_close_to_float32(model):

@@ -2,8 +2,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.tokens import START
 from vidcap.captioners.prefixes import Prefixes
-from vidcap.parsing.vocabulary import START
 
 CAPTIONS = st.lists(
     st.tuples(st.integers(0, 2), st.lists(st.integers(4, 5), min_size=1, max_size=5)), min_size=1, max_size=9
@@ -18,7 +18,7 @@ def spell(prefixes, index):
 @given(CAPTIONS)
 def test_each_step_reads_its_own_beginning_and_none_is_held_twice(captions):
     videos, targets = zip(*captions, strict=True)
-    prefixes = Prefixes.of(targets, torch.tensor(videos))
+    prefixes = Prefixes.of(targets, torch.tensor(videos), START)
     spelt = [spell(prefixes, index) for index in range(len(prefixes.word))]
     wanted = [(video, START, *words[:at]) for video, words in captions for at in range(len(words))]
     assert [spelt[index] for index in prefixes.of_step] == wanted

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from support.small_models import VARIANTS, random_videos, small_model
-from vidcap.captioners.batches import CaptionBatch, VideoBatch
+from support.tokens import END, FIRST_WORD, PAD, START, UNKNOWN, caption_batch
+from vidcap.captioners.batches import VideoBatch
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings
-from vidcap.parsing.vocabulary import END, FIRST_WORD, PAD, START, UNKNOWN
 
 
 def each_video(videos):
@@ -18,7 +18,7 @@ def each_video(videos):
 @torch.no_grad()
 def continuations(model, video, words, limit):
     """The allowed next tokens with their log-probabilities, from the whole caption and no kept state."""
-    logits, _ = model.teacher_forced(model.encode(video), CaptionBatch.of([words]), torch.tensor([0]))
+    logits, _ = model.teacher_forced(model.encode(video), caption_batch([words]), torch.tensor([0]))
     scores = logits[-1].log_softmax(-1).tolist()
     allowed = [END] * bool(words) + list(range(FIRST_WORD, len(scores))) * (len(words) < limit)
     return {token: scores[token] for token in allowed}
@@ -76,7 +76,7 @@ def test_a_wide_beam_finds_the_best_of_all_captions(penalty):
     every = [list(each) for n in (1, 2, 3) for each in itertools.product(range(FIRST_WORD, 7), repeat=n)]
     steps, first = torch.tensor([len(each) + 1 for each in every]), torch.zeros(len(every), dtype=torch.long)
     costs = [
-        model.loss(model.encode(video), CaptionBatch.of(every), first).captions / steps**penalty
+        model.loss(model.encode(video), caption_batch(every), first).captions / steps**penalty
         for video in each_video(videos)
     ]
     assert beam_search(model, videos, SearchSettings(100, 3, penalty)) == [

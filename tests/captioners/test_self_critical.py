@@ -7,13 +7,13 @@ import torch
 from pycocoevalcap.cider.cider import Cider
 from torch.testing import assert_close
 
+from support.tokens import END, FIRST_WORD, START
 from support.tsa_inputs import SIZES, SMALL, batch_of, random_videos, small_tsa
 from vidcap.captioners.models.table import MODELS
-from vidcap.captioners.training.rewards import CiderReward
 from vidcap.captioners.training.self_critical import SelfCritical, write
-from vidcap.parsing.vocabulary import END, FIRST_WORD, START, Vocabulary
+from vidcap.parsing.tokenizers import WordTokenizer
 
-VOCABULARY = Vocabulary("abcdefghij")
+VOCABULARY = WordTokenizer("abcdefghij")
 IDS = ["w", "x", "y", "z"]
 
 
@@ -22,6 +22,10 @@ def random_references(random):
         each: [tuple(random.choice(list("abcdefghijk"), random.integers(1, 9))) for _ in range(3 + at)]
         for at, each in enumerate(IDS)
     }
+
+
+def learner_of(references, tokenizer=VOCABULARY):
+    return SelfCritical({each: list(map(" ".join, some)) for each, some in references.items()}, tokenizer)
 
 
 def toolkit_reward(references, video_id, words, ended):
@@ -37,7 +41,9 @@ def test_the_reward_is_the_toolkits_cider_with_the_end_as_a_word(seed):
     known = references[video][0]
     captions = [(known, True), (known, False), (known * 2, True), (("q",), True), (references["z"][1], True)]
     expected = [toolkit_reward(references, video, *each) for each in captions]
-    assert CiderReward(references)(video, captions) == pytest.approx(expected)
+    tokenizer = WordTokenizer("abcdefghijkq")
+    tokens = [tokenizer.encode(" ".join(words)) + [END] * ended for words, ended in captions]
+    assert learner_of(references, tokenizer).rewards([video] * len(tokens), tokens) == pytest.approx(expected)
     assert expected[0] > expected[1]
 
 
@@ -74,12 +80,12 @@ def test_the_objective_and_its_gradient_equal_one_caption_at_a_time(name):
     references, (features, candidates) = random_references(random), random_videos(random)
     videos, index = batch_of(features, candidates), torch.tensor([2, 0, 2, 3, 1, 0])
     torch.manual_seed(1)
-    objective = SelfCritical(CiderReward(references), VOCABULARY)(model, IDS, videos, index)
+    objective = learner_of(references)(model, IDS, videos, index)
     torch.manual_seed(1)
     samples = write(model.train(), videos, index, sample=True).tokens
 
     def reward(video, tokens):
-        words = VOCABULARY.decode(each for each in tokens if each != END)
+        words = VOCABULARY.decode([each for each in tokens if each != END]).split()
         return toolkit_reward(references, IDS[video], words, END in tokens)
 
     plain, rewards = 0, 0
@@ -110,7 +116,7 @@ def test_samples_follow_the_models_probabilities():
 
 def test_with_dropout_and_running_statistics_tsa_ed_learns_all_but_its_transitions():
     random, model = np.random.default_rng(0), small_tsa()
-    learner = SelfCritical(CiderReward(random_references(random)), VOCABULARY)
+    learner = learner_of(random_references(random))
     learner(model, IDS, batch_of(*random_videos(random)), torch.arange(4).repeat(2)).value.backward()
     still = {name.split(".")[0] for name, each in model.named_parameters() if each.grad is None}
     assert still == {"predictor", "grounding"}
@@ -118,14 +124,14 @@ def test_with_dropout_and_running_statistics_tsa_ed_learns_all_but_its_transitio
 
 def test_nan_reaches_the_trainer_as_a_loss():
     model, (features, _) = small("mp-lstm"), random_videos(np.random.default_rng(0))
-    learner = SelfCritical(CiderReward(random_references(np.random.default_rng(0))), VOCABULARY)
+    learner = learner_of(random_references(np.random.default_rng(0)))
     assert learner(model, IDS, batch_of(features * math.nan, []), torch.arange(4)).value.isnan()
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_bfloat16_gives_a_gradient_to_the_same_weights(name):
     random, model = np.random.default_rng(0), small(name)
-    learner = SelfCritical(CiderReward(random_references(random)), VOCABULARY)
+    learner = learner_of(random_references(random))
     given, moved = (model, IDS, batch_of(*random_videos(random)), torch.arange(4).repeat(3)), []
     for enabled in (False, True):
         model.zero_grad()

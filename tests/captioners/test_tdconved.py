@@ -7,14 +7,13 @@ from torch.testing import assert_close
 
 from support import plain_tdconved as plain
 from support.small_models import VARIANTS, random_videos, small_model
-from vidcap.captioners.batches import CaptionBatch
+from support.tokens import FIRST_WORD, START, caption_batch
 from vidcap.captioners.layers.attention import TemporalAttention
 from vidcap.captioners.layers.dropout import Dropout
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tdconved.deformable import DeformableBlock, sample_at
 from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.settings import Sizes
-from vidcap.parsing.vocabulary import FIRST_WORD, START
 
 SENTENCES = [[4, 5, 6, 7, 8, 9, 10, 11], [9], [5, 5, 3], [11, 4], [4, 5, 6], [4, 5, 9], [4, 5], [9]]
 VIDEO_INDEX = torch.tensor([2, 0, 2, 0, 2, 2, 0, 0])  # out of order, and video 1 has no caption
@@ -22,7 +21,7 @@ CLOSE = {"atol": 2e-4, "rtol": 1e-4}
 
 
 def losses(model, videos, sentences=SENTENCES, video_index=VIDEO_INDEX):
-    return model.loss(model.encode(videos), CaptionBatch.of(sentences), video_index).captions
+    return model.loss(model.encode(videos), caption_batch(sentences), video_index).captions
 
 
 def plain_losses(model, videos, sentences=SENTENCES, video_index=VIDEO_INDEX):
@@ -31,7 +30,7 @@ def plain_losses(model, videos, sentences=SENTENCES, video_index=VIDEO_INDEX):
 
 
 def logits(model, videos, words):
-    return model.teacher_forced(model.encode(videos), CaptionBatch.of([words]), torch.tensor([0]))[0]
+    return model.teacher_forced(model.encode(videos), caption_batch([words]), torch.tensor([0]))[0]
 
 
 @pytest.mark.parametrize("name", VARIANTS)

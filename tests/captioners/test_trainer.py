@@ -10,22 +10,23 @@ from torch.testing import assert_close
 from support import plain_tdconved as plain
 from support.small_models import FEATURE_WIDTH, small_model
 from vidcap.artifacts import VidcapError
+from vidcap.captioners.batches import VideoBatch
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.settings import TrainSettings
 from vidcap.captioners.training.epochs import Epoch, best_epoch, is_done
 from vidcap.captioners.training.examples import Examples
 from vidcap.captioners.training.numerics import at_most_threads, memory_errors, repeatable
 from vidcap.captioners.training.trainer import DivergedError, Trainer
-from vidcap.parsing.vocabulary import Vocabulary
+from vidcap.parsing.tokenizers import WordTokenizer
 
-VOCABULARY = Vocabulary("abcdefgh")
+VOCABULARY = WordTokenizer("abcdefgh")
 CAPTIONS = {"0": ["abc", "ab", "h"], "1": ["de", "defg"], "2": ["hhg"], "3": ["ca", "cab"]}
 FEATURES = dict(zip(CAPTIONS, np.random.default_rng(0).normal(size=(4, 3, FEATURE_WIDTH)), strict=True))
 SETTINGS = TrainSettings(batch_size=3, captions_per_video=2, learning_rate=0.01)
 
 
 def examples(ids):
-    return Examples.of({each: list(map(tuple, CAPTIONS[each])) for each in ids}, VOCABULARY)
+    return Examples.of({each: list(map(" ".join, CAPTIONS[each])) for each in ids}, VOCABULARY)
 
 
 def new_trainer(model=None, *, cider=lambda model: 0.0, val="23", bfloat16=False, **settings):
@@ -42,7 +43,7 @@ def after(epochs, trainer):
 
 def mean_energy(model, ids):
     pairs = [(torch.tensor(FEATURES[each]).float(), text) for each in ids for text in CAPTIONS[each]]
-    total = sum(plain.energy(model, features, VOCABULARY.encode(text)) for features, text in pairs)
+    total = sum(plain.energy(model, features, VOCABULARY.encode(" ".join(text))) for features, text in pairs)
     return total / sum(len(text) + 1 for _, text in pairs)
 
 
@@ -171,3 +172,48 @@ def test_running_out_of_memory_gets_advice_and_other_errors_do_not():
         torch.empty(2**60, dtype=torch.uint8)
     with pytest.raises(RuntimeError, match="size"), memory_errors("Ask for less."):
         torch.ones(2) + torch.ones(3)
+
+
+@pytest.mark.parametrize("decay", ["none", "linear", "cosine"])
+def test_warm_up_decay_weight_decay_and_smoothing_equal_torchs_own(decay):
+    model = small_model(offsets=0.2, dropout=0.0, feature_dropout=0.0, offset_rate=1.0)
+    model.project.requires_grad_(False)
+    twin, asked = copy.deepcopy(model), {"warmup_steps": 2, "weight_decay": 0.5, "label_smoothing": 0.2}
+    trainer = new_trainer(
+        model, epochs=6, batch_size=64, average_epochs=0.0, clipping="none", decay=decay, **asked
+    )
+
+    weights = [each for each in twin.parameters() if each.requires_grad]
+    groups = [{"params": [each for each in weights if each.ndim > 1], "weight_decay": 0.5}]
+    groups.append({"params": [each for each in weights if each.ndim == 1], "weight_decay": 0.0})
+    optimizer, schedulers = torch.optim.AdamW(groups, SETTINGS.learning_rate), torch.optim.lr_scheduler
+    later = {
+        "none": lambda: schedulers.ConstantLR(optimizer, 1.0),
+        "linear": lambda: schedulers.LinearLR(optimizer, 1.0, 0.0, 4),
+        "cosine": lambda: schedulers.CosineAnnealingLR(optimizer, 4),
+    }[decay]()
+    schedule = schedulers.SequentialLR(optimizer, [schedulers.LinearLR(optimizer, 0.5, 1.0, 1), later], [2])
+    ids, captions, index = examples("012").take(np.arange(6), VOCABULARY.special, "cpu")
+    videos = VideoBatch(torch.tensor(np.stack([FEATURES[each] for each in ids])).float())
+    targets = torch.tensor(
+        [token for each in captions.sentences for token in (*each, VOCABULARY.special.end)]
+    )
+    for _ in range(6):
+        optimizer.zero_grad()
+        logits, _ = twin.teacher_forced(twin.encode(videos), captions, index)
+        torch.nn.functional.cross_entropy(logits, targets, label_smoothing=0.2).backward()
+        optimizer.step(), schedule.step()
+        unsmoothed = torch.nn.functional.cross_entropy(logits, targets).item()
+        assert trainer.run_epoch().train_loss == pytest.approx(unsmoothed, rel=1e-4)
+    assert_close(model.state_dict(), twin.state_dict(), atol=2e-4, rtol=0)
+
+
+def test_frozen_weights_are_not_copied_changed_or_saved():
+    model, scored = small_model(), []
+    before = model.words.requires_grad_(False).weight.clone()
+    loader = VideoLoader([FEATURES], None, rows=3, memory_bytes=2**20)
+    given = replace(SETTINGS, weight_decay=0.5), loader, examples("012"), examples("23"), scored.append
+    trainer = after(2, Trainer(model, *given, left_out={"words.weight"}))
+    assert scored[0].words.weight is model.words.weight and scored[0].output.weight is not model.output.weight
+    assert model.words.weight.equal(before)
+    assert not [name for name in trainer.state() if name.endswith("/words.weight")]

@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from support.plain_tsa import PlainSentence, lstm, plain_losses
+from support.tokens import END, FIRST_WORD, START, caption_batch
 from support.tsa_inputs import SIZES, VARIANTS, batch_of, random_sentences, random_videos, small_tsa
 from vidcap.artifacts.errors import InputError
-from vidcap.captioners.batches import CaptionBatch
 from vidcap.captioners.models.tsa_ed.attention import Embedded, Normalizer
 from vidcap.captioners.models.tsa_ed.merging import Hypothesis, roi_pool
 from vidcap.captioners.models.tsa_ed.settings import TsaSettings
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings
 from vidcap.parsing.transitions import LEFT, RIGHT, ROOT, SHIFT, oracle
-from vidcap.parsing.vocabulary import END, FIRST_WORD, START
 
 LENGTHS, VIDEO_INDEX = (4, 1, 12, 7, 2, 9, 7, 3), [2, 0, 3, 0, 1, 2, 2, 3]
 
@@ -31,7 +30,7 @@ def gradients(model, objective):
 
 def batched_loss(model, features, videos, sentences, moves, video_index=VIDEO_INDEX):
     encoded = model.encode(batch_of(features, videos))
-    return model.loss(encoded, CaptionBatch.of(sentences, moves), torch.tensor(video_index))
+    return model.loss(encoded, caption_batch(sentences, moves), torch.tensor(video_index))
 
 
 def assert_equals_the_twin(model, seed):
@@ -205,7 +204,7 @@ def test_maps_are_read_only_for_a_merge_and_once_a_batch(name, expected):
         replace(each, with_maps=lambda at=at, each=each: reads.append(at) or each.with_maps())
         for at, each in enumerate(batch.candidates)
     ]
-    captions = CaptionBatch.of(*random_sentences(random, [1, 6, 8]))
+    captions = caption_batch(*random_sentences(random, [1, 6, 8]))
     model.loss(model.encode(replace(batch, candidates=counted)), captions, torch.tensor([3, 2, 2]))
     assert reads == expected
 
@@ -235,9 +234,9 @@ def test_the_predictor_is_scored_where_it_has_a_choice():
     moves = oracle(
         [1, 3, 3, ROOT, 5, 3]
     )  # with two words or more: LEFT, SHIFT, LEFT, LEFT, SHIFT, LEFT, RIGHT
-    figures = model.validation_figures(CaptionBatch.of([[4, 5, 6, 7, 8, 9], [4]], [moves, [SHIFT, RIGHT]]))
+    figures = model.validation_figures(caption_batch([[4, 5, 6, 7, 8, 9], [4]], [moves, [SHIFT, RIGHT]]))
     assert figures == {"transition_accuracy": 1 / 7, "commonest_move_accuracy": 4 / 7}
-    assert model.validation_figures(CaptionBatch.of([[4]], [[SHIFT, RIGHT]])) == {}
+    assert model.validation_figures(caption_batch([[4]], [[SHIFT, RIGHT]])) == {}
 
 
 @pytest.mark.parametrize("name", VARIANTS)

@@ -8,8 +8,9 @@ from vidcap.captioners.loader import chunks
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tsa_ed.predictor import TransitionPredictor
 from vidcap.captioners.models.tsa_ed.settings import TsaSettings
-from vidcap.captioners.training.texts import choose_vocabulary
+from vidcap.captioners.settings import Sizes
 from vidcap.parsing.dependencies import ParseSettings, load_parser
+from vidcap.parsing.tokenizers import WordTokenizer
 from vidcap.parsing.tokens import words
 from vidcap.parsing.transitions import ROOT, oracle, replay
 
@@ -37,13 +38,16 @@ def test_every_caption_gets_2n_moves_that_replay_to_its_tree(parsed):
 
 def test_the_predictor_beats_the_commonest_move(parsed):
     """Trained alone, as it shares no weight with the captioner."""
-    vocabulary, settings = choose_vocabulary(parsed["train"][0], None), TsaSettings()
+    vocabulary, settings = WordTokenizer.fit(list(map(" ".join, parsed["train"][0])), None), TsaSettings()
     (sentences, moves), validation = (
-        ([vocabulary.encode(each) for each in parsed[split][0]], [oracle(each) for each in parsed[split][1]])
+        (
+            [vocabulary.encode(" ".join(each)) for each in parsed[split][0]],
+            [oracle(each) for each in parsed[split][1]],
+        )
         for split in ("train", "val")
     )
     torch.manual_seed(0)
-    predictor, random = TransitionPredictor(settings, len(vocabulary)), np.random.default_rng(0)
+    predictor, random = TransitionPredictor(settings, Sizes(1, len(vocabulary), 1)), np.random.default_rng(0)
     optimizer = torch.optim.Adam(predictor.parameters(), settings.predictor_learning_rate, fused=True)
     for _ in range(2):
         for batch in chunks(random.permutation(len(sentences)), model_spec("tsa-ed").training["batch_size"]):

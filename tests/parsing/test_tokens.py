@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vidcap.parsing.tokens import words
-from vidcap.parsing.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary
 
 
 @pytest.mark.parametrize(
@@ -38,12 +37,3 @@ def test_words_survive_being_joined_and_either_unicode_form(caption):
     assert " ".join(found).split() == found
     assert words(" ".join(found)) == found
     assert words(unicodedata.normalize("NFD", caption)) == found
-
-
-def test_vocabulary():
-    sentences = [["the", "dog", "runs"], ["the", "cat", "runs"], ["the", "dog"]]
-    vocabulary = Vocabulary.build(sentences, 2)
-    assert vocabulary.words == Vocabulary.build(sentences[::-1], 2).words == ("the", "dog", "runs")
-    assert vocabulary.encode(["the", "cat", "<end>"]) == [FIRST_WORD, UNKNOWN, UNKNOWN]
-    assert vocabulary.decode(vocabulary.encode(sentences[0])) == sentences[0]
-    assert vocabulary.coverage(sentences) == 7 / 8

@@ -3,7 +3,7 @@ import pytest
 from vidcap.artifacts import InputError
 from vidcap.extractors.video.settings import DecodeSettings, Sampling
 from vidcap.pipelines.config import load_config
-from vidcap.pipelines.console import printable, progress
+from vidcap.pipelines.console import printable, progress, speaking_to_stderr
 from vidcap.pipelines.extraction.request import read_sampling
 
 TEXT = "# réglages\n\n[decode]\npixel_aspect = false\nmax_seconds = 60\n"
@@ -30,7 +30,7 @@ def test_however_it_was_saved(tmp_path, encoding, ending, heading):
         ("[decode]\n\nmax_second = 1\n", 'line 3: .*Did you mean "max_seconds"'),
         ('[decode]\nmax_pixels = "many"\n', "line 2: .*must be a whole number"),
         ("[decode]\nmax_pixels = true\n", "line 2: .*must be a whole number"),
-        ("[decode]\ntone_map = true\nmax_seconds = -1\n", "line 3: max_seconds must be above 0"),
+        ("[decode]\ntone_map = true\nmax_seconds = -1\n", "line 3: .decode. max_seconds must be above 0"),
         ("[decode]\nmax_seconds = 1,5\n", "line 2: not valid TOML"),
         ("[decode]\nmax_seconds = 1\nMAX_SECONDS = 2\n", "given twice"),
     ],
@@ -49,7 +49,7 @@ def test_a_flag_wins_over_the_file_and_the_file_over_defaults():
 
 
 def test_progress_in_a_log_is_plain_lines_with_rate_and_time_left(capsys):
-    with progress("Counting", 2, "sheep") as advance:
+    with speaking_to_stderr(), progress("Counting", 2, "sheep") as advance:
         advance(1), advance(1)
     line = capsys.readouterr().err
     assert line.startswith("Counting: 2/2 sheep, ") and line.endswith("/s, 0:00:00 left\n")

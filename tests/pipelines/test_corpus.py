@@ -3,10 +3,10 @@ import shlex
 import numpy as np
 import pytest
 
-from support.jobs import call, snapshot, vidcap_cache
+from support.jobs import call, raw_inputs, snapshot, vidcap_cache
 from vidcap.artifacts import InputError
 from vidcap.pipelines import extract
-from vidcap.pipelines.captioning.raw import Failure, describe
+from vidcap.pipelines.captioning.raw import Failed
 from vidcap.pipelines.commands.extract import main
 from vidcap.pipelines.dataset.corpus import open_corpus
 from vidcap.pipelines.dataset.inputs import matching_inputs
@@ -59,11 +59,11 @@ def test_videos_that_come_later_are_found_by_either_name_in_a_mapping(tmp_path, 
     assert corpus.captions == {ids[0]: ["one bar"], ids[1]: ["two bars"]} and corpus.splits[ids[1]] == "test"
 
 
-def test_what_is_unmatched_is_counted_and_named(tmp_path, capsys):
+def test_what_is_unmatched_is_counted_and_named(tmp_path, caplog):
     cache = cache_of(tmp_path, "x", "silent")
     read(cache, "x,one", "ghost,two")
     open_corpus(cache, None)
-    notes = capsys.readouterr().err
+    notes = caplog.text
     assert "1 id with no video: ghost" in notes and "1 video with no caption: silent" in notes
 
 
@@ -107,7 +107,7 @@ def test_the_command_in_the_error_adds_what_is_missing(job):
     program, *arguments = shlex.split(str(refusal.value).splitlines()[-1])
     assert program == "vidcap-extract" and "Parsed 1 sentence" in call(main, *arguments).out
     corpus = open_corpus(job.cache, None, trajectories=True, transitions=True)
-    assert len(corpus.transitions["a", "bar", "moves"]) == 6 and corpus.inputs.tdd.name == "resnet18"
+    assert len(corpus.transitions["a", "bar", "moves"]) == 6 and corpus.inputs.spec.tdd.name == "resnet18"
     assert "Parsed" not in call(main, *arguments).out
 
 
@@ -117,13 +117,13 @@ def test_a_recipe_gives_from_raw_video_what_the_cache_holds(job):
     read(job.cache, "a,one")
     inputs = open_corpus(job.cache, None, trajectories=True).inputs
     (job.videos / "bad.mp4").touch()
-    raw, failure = describe(job.videos, inputs.recipe)
+    raw, failure = raw_inputs(job.videos, inputs.spec)
     np.testing.assert_array_equal(raw.features[0].features, inputs.features[0]["a"])
-    np.testing.assert_array_equal(raw.candidates.maps, inputs.candidates.read("a", True).maps)
-    assert isinstance(failure, Failure) and failure.id == "bad"
+    np.testing.assert_array_equal(raw.candidates.maps, inputs.candidates("a", True).maps)
+    assert isinstance(failure, Failed) and failure.id == "bad"
 
     extract(job.videos / "a.mp4", job.folder / "other", features="resnet18", frames=4)
     with pytest.raises(InputError, match=r"with other settings(.|\n)*sampling.frames 4"):
-        matching_inputs(job.folder / "other", inputs.recipe)
+        matching_inputs(job.folder / "other", inputs.spec)
     with pytest.raises(InputError, match="trained on other weights"):
-        next(describe(job.videos, inputs.recipe, weights={"resnet18": job.videos / "a.mp4"}))
+        raw_inputs(job.videos, inputs.spec, {"resnet18": job.videos / "a.mp4"})

@@ -1,6 +1,7 @@
 import base64
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -8,11 +9,13 @@ import pytest
 
 from support.numbered import read_index
 from support.pages import attended, elements
+from support.tokens import FIRST_WORD
 from support.videos import write_numbered
 from vidcap.artifacts.records import Clusters, FrameFeatures, Tracks
 from vidcap.artifacts.stages import Source
 from vidcap.captioners.traces import Arc, FrameTrace, Region, TreeTrace
-from vidcap.extractors.video.settings import DecodeSettings
+from vidcap.parsing.tokenizers import WordTokenizer
+from vidcap.pipelines.dataset.input_spec import InputSpec
 from vidcap.pipelines.dataset.inputs import VideoData
 from vidcap.pipelines.pages.explain import write_page
 
@@ -51,7 +54,9 @@ def video(tmp_path_factory):
 
 
 def page_of(folder, video, trace, words=WORDS):
-    write_page(folder / "page.html", video, DecodeSettings(), words, trace, ROWS)
+    tokenizer = WordTokenizer(words)
+    about = SimpleNamespace(inputs=InputSpec([]), sizes=SimpleNamespace(rows=ROWS), tokenizer=tokenizer)
+    write_page(folder / "page.html", video, about, range(FIRST_WORD, len(tokenizer)), trace)
     return folder / "page.html"
 
 

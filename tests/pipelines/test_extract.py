@@ -10,11 +10,10 @@ import h5py
 import numpy as np
 import pytest
 
-from support.jobs import call, snapshot, vidcap_cache
+from support.jobs import call, raw_inputs, snapshot, vidcap_cache
 from support.videos import ODD_VIDEOS, write_numbered
 from vidcap.artifacts import InputError, open_features
 from vidcap.pipelines import extract
-from vidcap.pipelines.captioning.raw import describe
 from vidcap.pipelines.commands.extract import main
 from vidcap.pipelines.dataset.corpus import open_corpus
 
@@ -298,7 +297,7 @@ def test_int8_is_calibrated_once_for_a_cache_and_travels_with_a_recipe(job):
 
     job.extract("--captions", write_captions(job, "abc"), *flags)
     inputs = open_corpus(job.cache, None).inputs
-    [raw] = describe(job.videos / "c.mp4", json.loads(json.dumps(inputs.recipe)))
+    [raw] = raw_inputs(job.videos / "c.mp4", inputs.portable_spec())
     np.testing.assert_array_equal(raw.features[0].features, inputs.features[0]["c"])
 
     [calibration] = job.cache.glob("calibrations/*.bin")

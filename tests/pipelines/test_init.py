@@ -1,6 +1,7 @@
 """Training from an earlier run: on new words, and self-critically."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from safetensors.torch import load_file
@@ -11,10 +12,11 @@ from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
 from support.tsa_inputs import SIZES
 from vidcap.artifacts import InputError
 from vidcap.captioners.models.table import MODELS
-from vidcap.captioners.settings import Sizes
+from vidcap.captioners.settings import Sizes, TrainSettings
 from vidcap.captioners.training.trainer import Trainer
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.commands.train import main
+from vidcap.pipelines.runs.description import Description
 from vidcap.pipelines.training.warm_start import WarmStart
 
 BOTH = ["looks", "moves"]
@@ -47,7 +49,7 @@ def test_each_baseline_learns_and_its_run_captions_and_explains(cache, tmp_path,
     assert again.captions == trained.predictions and len(again.pages) == 6
 
 
-def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_path, capsys):
+def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_path, caplog):
     splits = toy_splits(train=12)
     other = toy_cache(tmp_path / "other", splits, captions=False)
     longer = {each: truth(each).replace("outside", "in the tall grass") for each in splits}
@@ -56,7 +58,7 @@ def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_p
     still = {"train": {"learning_rate": 1e-12}, "search": {"max_words": 4}}
     unmoved = quick(other, tmp_path / "still", init=first.run, epochs=1, config=still)
     assert unmoved.predictions == {each: truth(each) for each in unmoved.predictions}
-    assert "was trained on 6 videos of val or test here: 012, 013" in capsys.readouterr().err
+    assert "was trained on 6 videos of val or test here: 012, 013" in caplog.text
     old, new = (read(each.run / "vocabulary.json") for each in (first, unmoved))
     assert new == [*old, "grass", "in", "tall", "the"]
     before, after = (load_file(each.run / "weights.safetensors") for each in (first, unmoved))
@@ -71,10 +73,14 @@ def test_every_models_weights_can_be_extended(name):
     spec = MODELS[name]
     narrow = {key: 4 for key in vars(spec.settings_class()) if key.endswith("width")}
     larger = Sizes(**vars(SIZES) | {"vocabulary": SIZES.vocabulary + 3, "longest_caption": 20})
-    old, new = (spec.build(spec.settings_class(**narrow), sizes) for sizes in (SIZES, larger))
     start = WarmStart.__new__(WarmStart)
+    start.about = Description(
+        name, spec.settings_class(**narrow), TrainSettings(), None, SIZES, None, None, ""
+    )
+    about = replace(start.about, sizes=larger, train=TrainSettings(seed=1))
+    old, new = start.about.build(), about.build()
     start._weights = old.state_dict()
-    new.load_state_dict(start.weights(old.state_dict(), new.state_dict()))
+    new.load_state_dict(start.weights(about, new.state_dict()))
     assert_close(new.output.weight[:-3], old.output.weight)
     assert_close(new.output.weight[-1], old.output.weight.mean(0))
 

@@ -12,7 +12,7 @@ import safetensors.torch
 
 from support.toy_corpus import add_captions, small, toy_cache, write_config
 from vidcap.artifacts import InputError, VidcapError
-from vidcap.captioners.interface import Loss
+from vidcap.captioners.batches import Loss
 from vidcap.captioners.models.tdconved.model import TdConvEd
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.runs import folder as runs
@@ -62,17 +62,17 @@ def stopped(cache, out, *, epoch=3, by=ctrl_c, raises=KeyboardInterrupt, **optio
 
 
 @pytest.mark.parametrize("share", [1e-9, math.inf], ids=["slow disk", "fast disk"])
-def test_an_interrupted_run_continues_exactly(cache, whole, tmp_path, capsys, monkeypatch, share):
+def test_an_interrupted_run_continues_exactly(cache, whole, tmp_path, caplog, monkeypatch, share):
     monkeypatch.setattr(fitting, "_CHECKPOINT_SHARE", share)
     stopped(cache, tmp_path)
-    capsys.readouterr()
+    caplog.clear()
     assert quick(cache, tmp_path).epochs == 4
-    errors = capsys.readouterr().err
+    errors = caplog.text
     assert "Continuing after epoch 2" in errors and "Epoch 2/4" not in errors
     assert contents(tmp_path) == contents(whole)
 
 
-def test_a_killed_process_continues_exactly(cache, whole, tmp_path, capsys):
+def test_a_killed_process_continues_exactly(cache, whole, tmp_path, caplog):
     run, config = tmp_path / "run", write_config(tmp_path / "small.toml", CONFIG)
     # It waits after its first epoch, so the kill never comes too late.
     script = (
@@ -91,18 +91,18 @@ def test_a_killed_process_continues_exactly(cache, whole, tmp_path, capsys):
     (run / ".00000000-0-0.tmp").touch()
     os.utime(run / ".00000000-0-0.tmp", (0, 0))
     quick(cache, run)
-    assert "Continuing after epoch 1" in capsys.readouterr().err
+    assert "Continuing after epoch 1" in caplog.text
     assert contents(run) == contents(whole)
 
 
-def test_nan_stops_with_its_cause_and_keeps_a_usable_checkpoint(cache, tmp_path, capsys):
+def test_nan_stops_with_its_cause_and_keeps_a_usable_checkpoint(cache, tmp_path, caplog):
     message = stopped(
         cache, tmp_path / "nan", by=lambda loss: Loss(loss.captions * math.nan), raises=VidcapError
     )
     assert "the loss is nan in batch 2 of epoch 3" in message and "Epoch 2 is kept" in message
     two_epochs = quick(cache, tmp_path / "two", epochs=2).run
     assert caption(tmp_path / "nan", cache=cache) == caption(two_epochs, cache=cache)
-    assert "is unfinished" in capsys.readouterr().err
+    assert "is unfinished" in caplog.text
 
 
 def test_a_huge_learning_rate_is_reported_as_divergence(cache, tmp_path):
@@ -142,10 +142,10 @@ def test_other_settings_or_data_never_continue_a_run(cache, whole, tmp_path):
     assert contents(run) == contents(whole)
 
 
-def test_an_unfinished_run_takes_more_epochs_and_a_moved_cache(cache, whole, tmp_path, capsys):
+def test_an_unfinished_run_takes_more_epochs_and_a_moved_cache(cache, whole, tmp_path, caplog):
     stopped(cache, tmp_path / "run", epochs=3)
     quick(shutil.copytree(cache, tmp_path / "moved"), tmp_path / "run")
-    assert "Continuing after epoch 2" in capsys.readouterr().err
+    assert "Continuing after epoch 2" in caplog.text
     assert contents(tmp_path / "run") == contents(whole)
 
 

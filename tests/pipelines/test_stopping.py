@@ -11,7 +11,7 @@ class HalfBuilt:
     def __del__(self):
         self.never_set
 
-raise SystemExit(run(new_parser("x", ""), HalfBuilt, []))
+raise SystemExit(run(new_parser("x", "", "", ""), HalfBuilt, []))
 """
 
 

@@ -89,29 +89,29 @@ def test_features_are_standardized_only_if_asked(cache, tmp_path):
 
 
 @pytest.mark.parametrize("counts", [(3, 0, 0), (1, 1, 1)])
-def test_three_videos_are_enough(tmp_path, capsys, counts):
+def test_three_videos_are_enough(tmp_path, caplog, counts):
     cache = toy_cache(tmp_path, toy_splits(*counts))
     trained = quick(cache, tmp_path / "run", epochs=25)
-    assert trained.best_epoch == 25 and "last epoch is kept" in capsys.readouterr().err
+    assert trained.best_epoch == 25 and "last epoch is kept" in caplog.text
     assert len(read(tmp_path / "run" / "predictions-test.json")) == counts[2]
     assert bool(trained.val) == bool(trained.test) == bool(counts[1])
     captions = caption(tmp_path / "run", cache=cache, split="train").captions
     assert captions == {each: truth(each) for each in toy_splits(counts[0], 0, 0)}
 
 
-def test_patience_ends_a_run_that_no_longer_gains(tmp_path, capsys):
+def test_patience_ends_a_run_that_no_longer_gains(tmp_path, caplog):
     cache = toy_cache(tmp_path, toy_splits(6, 2, 0))
     add_captions(cache, [("006", "a cat on a mat", "val"), ("007", "a pet sleeps all day", "val")])
     trained = quick(cache, tmp_path / "run", config=small(train={"patience": 2}), epochs=50)
     assert trained.best_epoch + 2 <= trained.epochs < 50
-    assert "2 epochs with no gain" in capsys.readouterr().err
+    assert "2 epochs with no gain" in caplog.text
 
 
-def test_captions_without_words_are_counted(tmp_path, capsys):
+def test_captions_without_words_are_counted(tmp_path, caplog):
     cache = toy_cache(tmp_path, toy_splits(3, 0, 0))
     add_captions(cache, [("002", "?!", "train")])
     quick(cache, tmp_path / "run", epochs=1)
-    assert "1 caption with no word" in capsys.readouterr().err
+    assert "1 caption with no word" in caplog.text
     assert read(tmp_path / "run" / "split.json")["train"] == ["000", "001"]
 
 

@@ -2,17 +2,28 @@
 
 import json
 import shutil
+from dataclasses import make_dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from support import surface
 from support.jobs import call, snapshot
+from vidcap.captioners.models.table import MODELS
+from vidcap.captioners.settings import SearchSettings, TrainSettings
+from vidcap.extractors.weights.files import Weights
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.commands import extract as extract_command
 from vidcap.pipelines.commands import train as train_command
+from vidcap.pipelines.config import Config
 from vidcap.pipelines.experiments.plan import plan_rows
 from vidcap.pipelines.experiments.recipe_file import read_recipe
+from vidcap.pipelines.extraction.request import read_sections
+from vidcap.pipelines.identity import identity
+from vidcap.pipelines.stages import table
+from vidcap.pipelines.stages.keys import network_key, stage_variant
+from vidcap.pipelines.stages.table import STAGES
+from vidcap.pipelines.training import settings as training_settings
 
 STORED = Path(__file__).parent / "9fde4b9"
 
@@ -89,3 +100,61 @@ def test_commands_take_what_they_took():
         assert set(flag["choices"]) <= set(now[name]["choices"]), name
         assert now[name] | {"choices": flag["choices"]} == flag, name
     assert not any(flag["required"] for name, flag in now.items() if name not in then)
+
+
+def keys(config):
+    sections, network = read_sections(Config(config)), Weights("", "0" * 64)
+    key = network_key("resnet50", network, sections["network"].precision)
+    variants = [stage_variant(kind, sections, "resnet50", key, {}) for kind in STAGES]
+    return {each.kind: each.key for each in variants}
+
+
+@pytest.mark.parametrize("case", stored("keys.json").values(), ids=stored("keys.json"))
+def test_the_same_settings_give_the_same_keys(case):
+    assert case["keys"].items() <= keys(case["config"]).items()
+
+
+def with_a_later_setting(kind):
+    return make_dataclass(kind.__name__, [("later", int, 7)], bases=(kind,), frozen=True)
+
+
+@pytest.mark.parametrize("section", sorted({name for stage in STAGES.values() for name in stage.sections}))
+def test_a_later_setting_changes_a_key_only_when_it_is_set(monkeypatch, section):
+    monkeypatch.setitem(table.SECTIONS, section, with_a_later_setting(table.SECTIONS[section]))
+    released = stored("keys.json")["defaults"]["keys"].items()
+    assert released <= keys({}).items() and released <= keys({section: {"later": 7}}).items()
+    assert not released <= keys({section: {"later": 8}}).items()
+
+
+@pytest.mark.parametrize("section", ["model", "train", "search"])
+def test_a_later_setting_changes_a_runs_name_only_when_it_is_set(monkeypatch, tmp_path, section):
+    if section == "model":
+        spec = MODELS["ta"]
+        monkeypatch.setitem(
+            MODELS, "ta", replace(spec, settings_class=with_a_later_setting(spec.settings_class))
+        )
+    else:
+        name = f"{section.title()}Settings"
+        monkeypatch.setattr(training_settings, name, with_a_later_setting(getattr(training_settings, name)))
+    (tmp_path / "r.toml").write_text(f'[[rows]]\nmodel = "ta"\nsettings.{section}.later = [7, 8]')
+    at_default, changed = run_names(tmp_path / "r.toml").values()
+    assert at_default == stored("default-run-names.json")["ta"] != changed
+
+
+def test_the_defaults_that_keys_and_names_leave_out_never_change():
+    """A new setting gets a line here. Were its default to change, old results would pass for new ones."""
+    kinds = {
+        TrainSettings,
+        SearchSettings,
+        *table.SECTIONS.values(),
+        *(each.settings_class for each in MODELS.values()),
+    }
+    kinds -= {table.SECTIONS["network"], table.SECTIONS["sampling"]}  # whose keys are spelled out
+    no_effect = {"seed", "device", "memory_megabytes", "max_pixels", "max_seconds"}
+    left_out = {
+        name: value
+        for kind in kinds
+        for name, value in vars(kind()).items()
+        if name not in identity(kind()) and name not in no_effect
+    }
+    assert left_out == {"warmup_steps": 0, "decay": "none", "weight_decay": 0.0, "label_smoothing": 0.0}

@@ -5,7 +5,7 @@ It borrows a model's parameters and none of its code. Autograd runs through it.
 
 import torch
 
-from vidcap.parsing.vocabulary import END, START
+from support.tokens import END, START
 
 
 def affine(layer, vector):

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from support.tokens import END, PAD, START
 from vidcap.parsing.transitions import LEFT, SHIFT
-from vidcap.parsing.vocabulary import END, PAD, START
 
 
 def lstm(weights, inputs, context, hidden, cell):

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
+from support.tokens import FIRST_WORD
 from vidcap.artifacts.records import Candidates
 from vidcap.captioners.batches import LazyCandidates, VideoBatch
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tsa_ed.settings import TsaSettings
 from vidcap.captioners.settings import Sizes
 from vidcap.parsing.transitions import LEFT, RIGHT, SHIFT
-from vidcap.parsing.vocabulary import FIRST_WORD
 
 VARIANTS = ("tsa-ed", "tsa-ed-flat", "tsa-ed-global")
 SIZES = Sizes(feature_width=7, vocabulary=14, longest_caption=9, rows=8, candidate_width=6)

@@ -1,21 +1,18 @@
 """What the LSTM baselines share: a decoder that takes all captions step by step, with no padding."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self
 
 import torch
 from torch import Tensor, nn
 
-from ...batches import VideoBatch
 from ...interface import Encoded, PrefixCaptioner
 from ...layers.dropout import Dropout
-from ...layers.linear import Linear
 from ...layers.lstm import Lstm
 from ...prefixes import Prefixes
 from ...settings import Sizes
-from ...traces import FrameTrace
 from .settings import LstmSettings
 
 
@@ -44,11 +41,11 @@ class LstmCaptioner(PrefixCaptioner[Encoded, State[Encoded]]):
         self.width = width = settings.width
         self.dropout = Dropout(settings.dropout)
         self.feature_dropout = Dropout(settings.feature_dropout)
-        self.project = Linear(sizes.feature_width, width)
+        self.project = nn.Linear(sizes.feature_width, width)
         self.words = nn.Embedding(sizes.vocabulary, width)
-        self.word_gates = Linear(width, 4 * width)
+        self.word_gates = nn.Linear(width, 4 * width)
         self.decoder = GateLstm(width, context_width)
-        self.output = Linear(width, sizes.vocabulary)
+        self.output = nn.Linear(width, sizes.vocabulary)
 
     @abstractmethod
     def unroll(self, encoded: Encoded, gates: Tensor, prefixes: Prefixes) -> Tensor:
@@ -56,9 +53,6 @@ class LstmCaptioner(PrefixCaptioner[Encoded, State[Encoded]]):
 
     def logits(self, encoded: Encoded, prefixes: Prefixes) -> Tensor:
         return self._logits(self.unroll(encoded, self._gates(prefixes.word), prefixes))
-
-    def trace(self, video: VideoBatch, words: Sequence[int]) -> FrameTrace:
-        return FrameTrace(None, None)
 
     def _frames(self, features: Tensor) -> Tensor:
         return self.dropout(self.project(self.feature_dropout(self.standardize(features))))

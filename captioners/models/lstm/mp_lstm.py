@@ -1,9 +1,8 @@
 """MP-LSTM (Venugopalan et al., NAACL 2015): an LSTM that gets the mean frame with each word."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...batches import VideoBatch
-from ...layers.linear import Linear
 from ...prefixes import Prefixes
 from ...settings import Sizes
 from .decoder import LstmCaptioner, State
@@ -13,7 +12,7 @@ from .settings import LstmSettings
 class MpLstm(LstmCaptioner[Tensor]):
     def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        self.video_gates = Linear(self.width, 4 * self.width, bias=False)
+        self.video_gates = nn.Linear(self.width, 4 * self.width, bias=False)
 
     def encode(self, videos: VideoBatch) -> Tensor:
         """Each video's share of the gates, (videos, 4 width)."""

@@ -6,10 +6,9 @@ The lower one never sees a word, so it runs once a video, however many captions 
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...batches import VideoBatch
-from ...layers.linear import Linear
 from ...prefixes import Prefixes
 from ...settings import Sizes
 from .decoder import GateLstm, LstmCaptioner, State
@@ -29,9 +28,9 @@ class S2vt(LstmCaptioner[Encoded]):
 
     def __init__(self, settings: LstmSettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
-        self.frame_gates = Linear(self.width, 4 * self.width)
+        self.frame_gates = nn.Linear(self.width, 4 * self.width)
         self.lower = GateLstm(self.width)
-        self.lower_gates = Linear(self.width, 4 * self.width, bias=False)
+        self.lower_gates = nn.Linear(self.width, 4 * self.width, bias=False)
 
     def encode(self, videos: VideoBatch) -> Encoded:
         count, rows, _ = videos.features.shape

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ....parsing.vocabulary import START
 from ...batches import VideoBatch
 from ...layers.attention import TemporalAttention
 from ...prefixes import Prefixes
@@ -50,7 +49,7 @@ class Ta(LstmCaptioner[Encoded]):
     @torch.no_grad()
     def trace(self, video: VideoBatch, words: Sequence[int]) -> FrameTrace:
         state, weights = self.start(self.encode(video)), []
-        for word in (START, *words):
+        for word in (self.sizes.tokens.start, *words):
             weights.append(self._attend(state.encoded, state.video, state.hidden)[1])
             _, state = self.step(state, state.video.new_tensor([word]))
         return FrameTrace(torch.cat(weights)[:-1].cpu().numpy(), None)

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...layers.dropout import Dropout
-from ...layers.linear import Linear
 
 
 def sample_at(states: Tensor, positions: Tensor) -> Tensor:
@@ -29,8 +28,8 @@ class DeformableBlock(nn.Module):
         super().__init__()
         self.kernel = kernel
         self.dropout = Dropout(dropout)
-        self.offset = Linear(kernel * width, kernel)  # W_f, b_f
-        self.mix = Linear(kernel * width, 2 * width)  # W_d, b_d
+        self.offset = nn.Linear(kernel * width, kernel)  # W_f, b_f
+        self.mix = nn.Linear(kernel * width, 2 * width)  # W_d, b_d
         nn.init.zeros_(self.offset.weight)
         nn.init.zeros_(self.offset.bias)
 

@@ -12,7 +12,6 @@ from ...batches import CaptionBatch, VideoBatch
 from ...interface import PrefixCaptioner
 from ...layers.attention import TemporalAttention
 from ...layers.dropout import Dropout
-from ...layers.linear import Linear
 from ...prefixes import Prefixes
 from ...settings import Sizes
 from ...traces import FrameTrace
@@ -52,7 +51,7 @@ class TdConvEd(PrefixCaptioner[Encoded, State]):
         width, kernel = settings.width, settings.kernel
         self.dropout = Dropout(settings.dropout)
         self.feature_dropout = Dropout(settings.feature_dropout)
-        self.project = Linear(sizes.feature_width, width)
+        self.project = nn.Linear(sizes.feature_width, width)
         self.encoder = nn.ModuleList(
             DeformableBlock(width, kernel, settings.dropout)
             for _ in range(settings.encoder_blocks if convolve else 0)
@@ -61,15 +60,15 @@ class TdConvEd(PrefixCaptioner[Encoded, State]):
         self.positions = nn.Embedding(sizes.longest_caption + 1, width)
         for embedding in (self.words, self.positions):
             nn.init.normal_(embedding.weight, std=_EMBEDDING_SCALE)
-        self.video = Linear(width, width)  # W_i
+        self.video = nn.Linear(width, width)  # W_i
         # The two halves of one map of [word, video], so that the video's is computed once a video.
-        self.join_word, self.join_video = Linear(width, width), Linear(width, width, bias=False)
+        self.join_word, self.join_video = nn.Linear(width, width), nn.Linear(width, width, bias=False)
         self.decoder = nn.ModuleList(
-            Linear(kernel * width, 2 * width) for _ in range(settings.decoder_blocks)
+            nn.Linear(kernel * width, 2 * width) for _ in range(settings.decoder_blocks)
         )
         self.attention = TemporalAttention(width, settings.attention_width) if attend else None
-        self.attended = Linear(width, width) if attend else None
-        self.output = Linear(width, sizes.vocabulary)
+        self.attended = nn.Linear(width, width) if attend else None
+        self.output = nn.Linear(width, sizes.vocabulary)
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         named = dict(self.named_parameters())
@@ -95,7 +94,7 @@ class TdConvEd(PrefixCaptioner[Encoded, State]):
         self, encoded: Encoded, captions: CaptionBatch, video_index: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """Logits (steps, vocabulary) and attention (steps, rows), caption after caption."""
-        prefixes = Prefixes.of(captions.tokens(), video_index)
+        prefixes = self.prefixes(captions, video_index)
         logits, attention = self._decode(encoded, prefixes)
         return logits[prefixes.of_step], None if attention is None else attention[prefixes.of_step]
 
@@ -128,7 +127,8 @@ class TdConvEd(PrefixCaptioner[Encoded, State]):
     def trace(self, video: VideoBatch, words: Sequence[int]) -> FrameTrace:
         encoded, device = self.encode(video), video.features.device
         first = torch.zeros(1, dtype=torch.long, device=device)
-        _, attention = self.teacher_forced(encoded, CaptionBatch.of([words], device=device), first)
+        captions = CaptionBatch.of([words], device=device, tokens=self.sizes.tokens)
+        _, attention = self.teacher_forced(encoded, captions, first)
         return FrameTrace(
             None if attention is None else attention[:-1].cpu().numpy(),
             torch.cat(encoded.offsets).cpu().numpy() if encoded.offsets else None,

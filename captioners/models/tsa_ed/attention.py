@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from ....artifacts.records import Candidates
 from ...batches import LazyCandidates
-from ...layers.linear import Linear
 from ...traces import Region
 from .merging import WHOLE_VIDEO, Candidate, Cells, Hypothesis, cells_under, roi_pool
 from .settings import TsaSettings
@@ -55,10 +54,10 @@ class Attention(nn.Module):
     def __init__(self, settings: TsaSettings, channels: int) -> None:
         super().__init__()
         self.normalize = Normalizer(channels) if settings.normalize_candidates else None
-        self.value = Linear(channels, settings.embedding_width)
-        self.key = Linear(settings.embedding_width, settings.attention_width, bias=False)
-        self.query = Linear(settings.lstm_width, settings.attention_width, bias=False)
-        self.score = Linear(settings.attention_width, 1, bias=False)
+        self.value = nn.Linear(channels, settings.embedding_width)
+        self.key = nn.Linear(settings.embedding_width, settings.attention_width, bias=False)
+        self.query = nn.Linear(settings.lstm_width, settings.attention_width, bias=False)
+        self.score = nn.Linear(settings.attention_width, 1, bias=False)
 
     def embed(self, descriptors: NDArray[np.float32], *, merged: bool = False) -> Embedded:
         """descriptors: (candidates, channels), of clusters or of merges."""

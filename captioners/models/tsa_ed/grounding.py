@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...layers.linear import Linear
 from .attention import Shares
 
 
@@ -24,7 +23,7 @@ class Grounding(nn.Module):
 
     def __init__(self, width: int, vocabulary: int) -> None:
         super().__init__()
-        self.words = Linear(width, vocabulary)
+        self.words = nn.Linear(width, vocabulary)
         self.anywhere = nn.Parameter(torch.randn(1, width))
 
     def forward(self, values: Tensor, steps: Sequence[Shares], targets: Tensor) -> Tensor:

@@ -10,11 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....parsing.transitions import SHIFT
-from ....parsing.vocabulary import START
-from ...batches import CaptionBatch, LazyCandidates, VideoBatch
-from ...interface import Captioner, Loss
+from ...batches import CaptionBatch, LazyCandidates, Loss, VideoBatch
+from ...interface import Captioner
 from ...layers.dropout import Dropout
-from ...layers.linear import Linear
 from ...layers.lstm import Lstm
 from ...settings import Sizes
 from ...traces import Arc, TreeTrace
@@ -56,13 +54,13 @@ class TsaEd(Captioner[Encoded, State]):
         super().__init__(sizes)
         self.settings = settings
         narrow, wide = settings.embedding_width, settings.lstm_width
-        self.frames = Linear(sizes.feature_width, narrow)
+        self.frames = nn.Linear(sizes.feature_width, narrow)
         self.encoder = Lstm(narrow, 0, wide)
         self.words = nn.Embedding(sizes.vocabulary, narrow)
         self.attention = Attention(settings, sizes.candidate_width) if attend else None
         self.decoder = Lstm(narrow, narrow if attend else 0, wide)
-        self.output = Linear(wide, sizes.vocabulary)
-        self.predictor = TransitionPredictor(settings, sizes.vocabulary) if attend and merge else None
+        self.output = nn.Linear(wide, sizes.vocabulary)
+        self.predictor = TransitionPredictor(settings, sizes) if attend and merge else None
         self.grounding = Grounding(narrow, sizes.vocabulary) if attend and settings.grounding_weight else None
         self.dropout = Dropout(settings.dropout)
 
@@ -130,7 +128,7 @@ class TsaEd(Captioner[Encoded, State]):
         if self.grounding and table:
             grounding = self.grounding(self.dropout(table.embedded.values), shares, targets)
             auxiliary = auxiliary + self.settings.grounding_weight * grounding
-        return Loss(losses.new_zeros(len(order)).index_add(0, caption_of, losses), auxiliary)
+        return Loss(losses.new_zeros(len(order)).index_add(0, caption_of, losses), auxiliary, logits)
 
     def _table(self, encoded: Encoded) -> CandidateTable | None:
         if self.attention is None or encoded.embedded is None:
@@ -168,7 +166,10 @@ class TsaEd(Captioner[Encoded, State]):
             return hypotheses
         asking = range(len(hypotheses))
         while asking := [index for index in asking if len(hypotheses[index].stack) > 1]:
-            logits = self.predictor([stack_words(hypotheses[index].stack, words[index]) for index in asking])
+            stacks = [
+                stack_words(hypotheses[index].stack, words[index], self.sizes.tokens) for index in asking
+            ]
+            logits = self.predictor(stacks)
             moves = dict(zip(asking, logits.argmax(1).tolist(), strict=True))
             asking = [index for index in asking if moves[index] != SHIFT]
             for index in asking:
@@ -184,7 +185,7 @@ class TsaEd(Captioner[Encoded, State]):
             return TreeTrace(rows, (), (), ())
         boxes = state.table.videos[0].boxes
         regions, weights = [], []
-        for word in (START, *words):
+        for word in (self.sizes.tokens.start, *words):
             state, attended = self._advance(state, torch.tensor([word], device=state.hidden.device))
             assert attended is not None
             regions.append(region_of(attended.candidates[0], boxes))

@@ -6,27 +6,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ....parsing.tokenizers import SpecialTokens
 from ....parsing.transitions import SHIFT, Item, Stack, attach
-from ....parsing.vocabulary import PAD, START
+from ...settings import Sizes
 from .settings import TsaSettings
 
 _FEATURES = 15
 _BATCH_CAPTIONS = 2048
 
 
-def stack_words(stack: Stack, words: Sequence[int]) -> list[int]:
+def stack_words(stack: Stack, words: Sequence[int], tokens: SpecialTokens) -> list[int]:
     """The words of the top three items, and of six children of each of the top two.
 
     On each side those are the two outermost children, and the outermost's own outermost. The stack has at
-    least two words. START stands for the root, and PAD for a child that is not there.
+    least two words. The start token stands for the root, and padding for a child that is not there.
     """
     items: list[Item | None] = [stack[-1], stack[-2]]
     for item in (stack[-1], stack[-2]):
         left, right = (*item.left, None, None)[:2], (*item.right, None, None)[:2]
         items += [*left, left[0].left[0] if left[0] and left[0].left else None]
         items += [*right, right[0].right[0] if right[0] and right[0].right else None]
-    third = words[stack[-3].word] if len(stack) > 2 else START
-    return [third, *(words[item.word] if item else PAD for item in items)]
+    third = words[stack[-3].word] if len(stack) > 2 else tokens.start
+    return [third, *(words[item.word] if item else tokens.pad for item in items)]
 
 
 def arcs_before_shifts(moves: Sequence[int]) -> list[list[int]]:
@@ -43,9 +44,10 @@ def arcs_before_shifts(moves: Sequence[int]) -> list[list[int]]:
 class TransitionPredictor(nn.Module):
     """It is asked only where there is a choice: with fewer than two words on the stack, SHIFT is forced."""
 
-    def __init__(self, settings: TsaSettings, vocabulary: int) -> None:
+    def __init__(self, settings: TsaSettings, sizes: Sizes) -> None:
         super().__init__()
-        self.words = nn.Embedding(vocabulary, settings.predictor_embedding_width)
+        self._tokens = sizes.tokens
+        self.words = nn.Embedding(sizes.vocabulary, settings.predictor_embedding_width)
         self.hidden = nn.Linear(_FEATURES * settings.predictor_embedding_width, settings.predictor_width)
         self.dropout = nn.Dropout(settings.dropout)
         self.output = nn.Linear(settings.predictor_width, 3)
@@ -87,7 +89,7 @@ class TransitionPredictor(nn.Module):
             shifted = 0
             for move in moves[:-1]:
                 if len(stack) > 1:
-                    features.append(stack_words(stack, words))
+                    features.append(stack_words(stack, words, self._tokens))
                     chosen.append(move)
                 stack = (*stack, Item(shifted)) if move == SHIFT else attach(stack, move)
                 shifted += move == SHIFT

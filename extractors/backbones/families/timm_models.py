@@ -1,6 +1,5 @@
 """Any model of timm's, as `timm:NAME` or `timm:NAME:PIXELS`: its pooled output, with no classifier."""
 
-import difflib
 import math
 from typing import Any
 
@@ -8,7 +7,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from ....artifacts.errors import InputError, require
+from ....artifacts.errors import InputError, did_you_mean, require
 from ...weights.files import HubFile, WebFile
 from ..runtime.graph import Built
 from ..spec import BackboneSpec, Preprocessing, to_pixels
@@ -71,8 +70,7 @@ def _config(spec: BackboneSpec) -> Any:
     except RuntimeError:  # the model exists, but not with this tag
         config = None
     if config is None:
-        close = difflib.get_close_matches(spec.architecture, timm.list_pretrained(), n=3)
-        hint = f" The closest are {', '.join(close)}." if close else ""
+        hint = did_you_mean(spec.architecture, timm.list_pretrained(), quote="")
         raise InputError(f"timm {timm.__version__} has no model {spec.architecture!r}.{hint}")
     return config
 

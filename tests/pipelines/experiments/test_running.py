@@ -14,6 +14,9 @@ from vidcap.artifacts import InputError
 from vidcap.pipelines import train, train_recipe
 from vidcap.pipelines.commands.train import main
 from vidcap.pipelines.experiments import running, worker
+from vidcap.pipelines.workers.settings import JobSettings
+from vidcap.pipelines.workers.source_version import source_version
+from vidcap.pipelines.workers.supervisor import end_job
 
 CONFIG = small(train={"epochs": 3})
 RECIPE = """
@@ -159,7 +162,7 @@ def test_local_workers_take_runs_side_by_side_and_report_a_failure(cache, tmp_pa
 
     def train_in_child(job, arguments):
         both.wait()
-        return f"seed {arguments['seed']} had {job.threads} threads"
+        return f"seed {arguments['seed']} had {job.settings.threads} threads"
 
     monkeypatch.setattr(running, "train_in_child", train_in_child)
     monkeypatch.setattr(running, "usable_cores", lambda: 6)
@@ -170,16 +173,16 @@ def test_local_workers_take_runs_side_by_side_and_report_a_failure(cache, tmp_pa
 
 
 def test_a_stopped_job_ends_its_child_which_keeps_its_last_epoch(cache, tmp_path):
-    job = worker.Job(str(tmp_path), worker.training_version(), 1)
+    job = worker.TrainingJob(JobSettings(threads=1), source_version())
     config = small(train={"epochs": 10_000, "patience": 0})
     arguments = {"cache": str(cache), "out": str(tmp_path), "features": "looks", "config": config}
     assert "does not see" in worker.train_in_child(job, arguments | {"cache": str(tmp_path / "none")})
-    assert "runs vidcap" in worker.train_in_child(worker.Job("other", "0.0.1", 1), arguments)
+    assert "runs vidcap" in worker.train_in_child(worker.TrainingJob(JobSettings(), "0.0.1"), arguments)
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(worker.train_in_child, job, arguments)
         try:
             wait_until(lambda: future.done() or (tmp_path / "checkpoint.safetensors").exists())
         finally:
-            worker.stop_job(job.id)
+            end_job(job.id)
         assert future.result(60) == "it was stopped"
     assert (tmp_path / "checkpoint.safetensors").exists() and not (tmp_path / "run.json").exists()

@@ -36,9 +36,10 @@ class _Colours:
 
 
 def _install(folder):
-    from vidcap.pipelines.extraction import models, video_work
+    from vidcap.pipelines.extraction import job
+    from vidcap.pipelines.stages import records
 
-    real_decode, real_load = video_work.decode, models.load_backbone
+    real_decode, real_load = records.decode, job.load_backbone
 
     def load_backbone(name, *arguments, **keywords):
         _log(folder, "loads.log", name)
@@ -60,7 +61,7 @@ def _install(folder):
             time.sleep(0.02)
         return real_decode(source, stages, settings)
 
-    video_work.decode, models.load_backbone = decode, load_backbone
+    records.decode, job.load_backbone = decode, load_backbone
 
 
 if "vidcap.pipelines.workers.child" in sys.orig_argv:

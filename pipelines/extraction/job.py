@@ -1,0 +1,123 @@
+"""What the tasks of one extraction share, and what a worker loads once for them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...artifacts.cache import MARKER, Cache
+from ...artifacts.errors import require
+from ...artifacts.files import temporary_path
+from ...artifacts.own_code import Choice, OwnClass, name_of
+from ...artifacts.variants import Variant
+from ...extractors.backbones.finding import find_weights
+from ...extractors.backbones.loading import load_backbone
+from ...extractors.devices import worker_devices
+from ...extractors.video.settings import check_decoder
+from ...extractors.weights.files import Weights
+from ...parsing.dependencies import Parser, load_parser, pipeline_version
+from ..stages.calibrations import read_calibration
+from ..workers.tasks import Job
+
+if TYPE_CHECKING:
+    from ...extractors.backbones.backbone import Backbone
+
+NetworkId = tuple[
+    str, str, str | None
+]  # a backbone's name, and the hashes of its weights and of its own code
+
+
+def network_id(variant: Variant) -> NetworkId:
+    return variant.name, variant.settings["network"]["weights"], variant.code
+
+
+@dataclass(frozen=True)
+class Network:
+    """A backbone, and its weights on disk."""
+
+    backbone: Choice
+    weights: Weights
+
+    @property
+    def id(self) -> NetworkId:
+        code = self.backbone.sha256 if isinstance(self.backbone, OwnClass) else None
+        return name_of(self.backbone), self.weights.sha256, code
+
+
+@dataclass(frozen=True)
+class ExtractionJob(Job):
+    """The settings that shape an artifact travel in its variant, and not here."""
+
+    sections: Mapping[str, Any]  # for the limits, the device and the parser
+    networks: Mapping[NetworkId, Network]
+    cache: str = ""  # none, where the records go back to the client
+    parses: bool = False
+    calibrations: Mapping[str, bytes] = field(default_factory=dict)  # by hash, those that no cache holds
+
+    @property
+    def device(self) -> str:
+        return self.sections["network"].device
+
+    @property
+    def backbones(self) -> list[Choice]:
+        return [network.backbone for network in self.networks.values()]
+
+    def open(self, slot: int) -> "Worker":
+        return Worker(self, slot)
+
+    def probe(self) -> tuple[str | None, str | None]:
+        """A file that it left in the cache for the client to find, and the version of its parser."""
+        check_decoder(self.sections["decode"])
+        worker_devices(self.device, 1)
+        pipeline = pipeline_version(self.sections["parsing"]) if self.parses else None
+        for each in self.networks.values():
+            if isinstance(code := each.backbone, OwnClass):  # which only a child may run, and then checks
+                require(code.file.is_file(), f"it does not see {code.file}")
+            else:
+                found = find_weights(each.backbone, Path(each.weights.path))
+                require(found == each.weights, f"it has other weights at {each.weights.path}")
+        cache = Cache(self.cache)
+        if not os.access(cache.root / MARKER, os.R_OK):
+            return None, pipeline
+        with cache.writing(cache.root):
+            (token := temporary_path(cache.root)).touch()
+        return token.name, pipeline
+
+    def objection(self, probed: tuple[str | None, str | None]) -> str | None:
+        (name, theirs), parsing = probed, self.sections["parsing"]
+        if not name or not (token := Path(self.cache, Path(name).name)).exists():
+            return f"it does not see the cache {self.cache}"
+        token.unlink(missing_ok=True)
+        if self.parses and theirs != (ours := pipeline_version(parsing)):
+            return f"it has {parsing.pipeline} {theirs}, and this machine has {ours}"
+        return None
+
+
+class Worker:
+    """A child's networks and parser, each loaded when first needed. Children take turns over the GPUs."""
+
+    def __init__(self, job: ExtractionJob, slot: int) -> None:
+        self.job, self._slot, self.threads = job, slot, job.settings.threads or 1
+        self._backbones: dict[object, Backbone] = {}
+
+    def backbone(self, variant: Variant) -> "Backbone":
+        job, key = self.job, variant.settings["network"]
+        precision, sha256 = key["precision"], key.get("calibration")
+        if (loaded := (network_id(variant), precision, sha256)) not in self._backbones:
+            network = job.networks[network_id(variant)]
+            self._backbones[loaded] = load_backbone(
+                network.backbone,
+                network.weights,
+                replace(job.sections["network"], precision=precision),
+                device=worker_devices(job.device, self._slot + 1)[self._slot],
+                threads=self.threads,
+                calibration=sha256
+                and (job.calibrations.get(sha256) or read_calibration(Cache(job.cache), sha256)),
+            )
+        return self._backbones[loaded]
+
+    @cached_property
+    def parser(self) -> Parser:
+        return load_parser(self.job.sections["parsing"])

@@ -1,0 +1,71 @@
+"""From one video and loaded backbones to its records. It knows no cache."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...artifacts.stages import Frame, Source, Timeline, VideoStage
+from ...artifacts.variants import Variant
+from ...extractors.video.decode import Decoded, decode
+from .keys import settings_of
+from .table import STAGES, Given
+
+
+@dataclass(frozen=True)
+class Made:
+    variant: Variant
+    record: Any
+    decoded: Decoded | None  # the latest decode, if there has been one
+
+
+def make_records(
+    source: Source,
+    variants: Sequence[Variant],
+    backbones: Mapping[Variant, Any],
+    *,
+    limits: Mapping[str, Any] | None = None,
+    known: Mapping[Variant, Any] | None = None,
+    allocate_rows: Callable[[int, int], Any] = lambda rows, width: np.empty((rows, width), np.float32),
+    beat: Callable[[], None] = lambda: None,
+) -> Iterator[Made]:
+    """Yield each variant's record as soon as it is made. Stages that can share a decode do.
+
+    What a variant derives from must be among `variants`, or have its record in `known`. `limits` are
+    settings by section. `beat` is called at every frame, as a sign of life. Raises `VideoError`.
+    """
+    records, waiting, decoded = dict(known or {}), list(variants), None
+    while waiting:
+        passes: dict[
+            Any, dict[Variant, Any]
+        ] = {}  # by decode settings; None for the stages that read no frames
+        for variant in [each for each in waiting if all(one in records for one in each.lineage[:-1])]:
+            stage, settings = STAGES[variant.kind], settings_of(variant, limits)
+            earlier = {each.kind: records[each] for each in variant.lineage[:-1]}
+            started = stage.start(Given(settings, earlier, backbones.get(variant), allocate_rows))
+            passes.setdefault(settings["decode"] if stage.decodes else None, {})[variant] = started
+            waiting.remove(variant)
+        assert passes, f"nothing makes what {waiting[0].label} derives from"
+        for decoding, stages in passes.items():
+            if decoding:
+                decoded = decode(source, [_Heartbeat(each, beat) for each in stages.values()], decoding)
+            for variant, started in stages.items():
+                records[variant] = started.finish()
+                beat()
+                yield Made(variant, records[variant], decoded)
+
+
+class _Heartbeat:
+    """A stage around another, which reports each frame as a sign of life."""
+
+    def __init__(self, stage: VideoStage, beat: Callable[[], None]) -> None:
+        self._stage, self._beat = stage, beat
+
+    def begin(self, timeline: Timeline) -> Sequence[int]:
+        self._beat()
+        return self._stage.begin(timeline)
+
+    def feed(self, index: int, frame: Frame) -> None:
+        self._beat()
+        self._stage.feed(index, frame)

@@ -1,0 +1,58 @@
+"""What a kind of work must say of itself, to be run in supervised child processes."""
+
+import math
+import secrets
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from ...artifacts.manifests import Outcome
+from .settings import JobSettings
+
+STARTED, BEAT = "started", "beat"  # what a child sends before a task's result
+LOADING_SECONDS = 1800  # a cold network file system can take minutes to serve torch
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the tasks of one command share."""
+
+    STOP_SIGNAL: ClassVar[int] = (
+        signal.SIGKILL
+    )  # with SIGTERM, a task gets a KeyboardInterrupt to save its work
+
+    settings: JobSettings
+    id: str = field(default_factory=lambda: secrets.token_hex(8), kw_only=True)
+
+    def open(self, slot: int) -> Any:
+        """What a child keeps from one task to the next. `slot` numbers the children of one machine."""
+        return slot
+
+    def probe(self) -> Any:
+        """Run on a cluster's worker before it gets a task. Raises `VidcapError` if it cannot do the job."""
+
+    def objection(self, probed: Any) -> str | None:
+        """Run on the client: why a worker whose `probe` returned this cannot take part."""
+
+
+class Task(ABC):
+    @abstractmethod
+    def prepare(self, opened: Any, beat: Callable[[], None]) -> Callable[[], Outcome]:
+        """Load what the work needs, and return the work. `opened` is from `Job.open`."""
+
+    def limits(self, settings: JobSettings) -> tuple[float, float]:
+        """The most seconds for the work, and from one `beat` to the next."""
+        return math.inf, LOADING_SECONDS
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """No other task would fare better: the disk is full, or a network cannot be loaded."""
+
+    message: str
+    in_cache: bool = False
+
+
+Result = Outcome | Fatal

@@ -1,0 +1,180 @@
+"""The contract that every captioner keeps: ours, the example, and one with other ids and frozen weights."""
+
+import copy
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from support.tsa_inputs import SIZES, batch_of, random_moves, random_videos
+from vidcap.artifacts.own_code import parse_choice
+from vidcap.captioners.batches import CaptionBatch
+from vidcap.captioners.frozen import frozen_sha256, frozen_weights
+from vidcap.captioners.loader import VideoLoader
+from vidcap.captioners.models.table import MODELS, model_spec
+from vidcap.captioners.search import beam_search
+from vidcap.captioners.settings import SearchSettings, TrainSettings
+from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.self_critical import SelfCritical
+from vidcap.captioners.training.trainer import Trainer
+from vidcap.parsing.transitions import LEFT, RIGHT, SHIFT
+from vidcap.pipelines.dataset.input_spec import InputSpec
+from vidcap.pipelines.runs.description import Description
+from vidcap.pipelines.runs.folder import RunFolder
+
+ROOT = Path(__file__).parents[2]
+OWN = {
+    "example": f"{ROOT}/examples/own_captioner.py:MyCaptioner",
+    "speller": f"{ROOT}/tests/support/own_models.py:Speller",
+}
+CAPTIONS = {"0": ["a b c", "a b", "h"], "1": ["d e", "d e f g"], "2": ["h h g"], "3": ["c a", "c a b"]}
+FEATURES, CANDIDATES = random_videos(np.random.default_rng(0))
+VIDEOS = batch_of(FEATURES, CANDIDATES)
+
+
+@pytest.fixture(params=[*MODELS, *OWN])
+def about(request):
+    choice = parse_choice(OWN.get(request.param, request.param))
+    spec = model_spec(choice)
+    narrow = {each.name: 6 for each in fields(spec.settings_class) if each.name.endswith("width")}
+    tokenizer = spec.tokenizer.fit([text for texts in CAPTIONS.values() for text in texts], None)
+    sizes = replace(SIZES, vocabulary=len(tokenizer), tokens=tokenizer.special)
+    train = TrainSettings(**{**spec.training, "batch_size": 3, "epochs": 3, "decay": "cosine"})
+    return Description(
+        choice, spec.settings_class(**narrow), train, SearchSettings(), sizes, tokenizer, InputSpec([]), ""
+    )
+
+
+@pytest.fixture
+def model(about):
+    """With weights large enough that every input matters."""
+    model = about.build().eval()
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.requires_grad:
+                parameter.normal_(std=0.5)
+    return model
+
+
+def alone(video):
+    return batch_of(FEATURES[video][None], [CANDIDATES[video]])
+
+
+@torch.no_grad()
+def stepped(model, video, ids):
+    """The log-probabilities after the start and after each id, from one hypothesis of one video."""
+    state, steps = model.start(model.encode(alone(video))), []
+    for token in (model.sizes.tokens.start, *ids):
+        logits, state = model.step(state, torch.tensor([token]))
+        steps.append(logits[0].log_softmax(0))
+    return torch.stack(steps)
+
+
+def own_transitions(model, video, ids):
+    """In search, a model that builds a tree follows its own transitions. The loss must be given the same."""
+    arcs, moves = getattr(model.trace(alone(video), ids), "arcs", ()), []
+    for said in range(1, len(ids) + 1):
+        made = [arc for arc in arcs if arc.region and arc.words_before == said]
+        moves += [SHIFT, *(LEFT if arc.child < arc.head else RIGHT for arc in made)]
+    return [*moves, RIGHT]
+
+
+def test_steps_give_the_loss_of_the_parallel_pass(about, model):
+    pairs = [(int(video), about.tokenizer.encode(text)) for video in "2031" for text in CAPTIONS[video]]
+    videos, sentences = zip(*pairs, strict=True)
+    moves = [own_transitions(model, *pair) for pair in pairs]
+    batch = CaptionBatch.of(sentences, moves, tokens=about.sizes.tokens)
+    loss = model.loss(model.encode(VIDEOS), batch, torch.tensor(videos))
+    steps = [stepped(model, *pair) for pair in pairs]
+    targets = [torch.tensor([*ids, about.sizes.tokens.end]) for ids in sentences]
+    expected = [-each.gather(1, wanted[:, None]).sum() for each, wanted in zip(steps, targets, strict=True)]
+    assert_close(loss.captions, torch.stack(expected), atol=1e-4, rtol=1e-4)
+    # What label smoothing reads is every step, once.
+    logits = loss.logits if loss.row_of_step is None else loss.logits[loss.row_of_step]
+    assert_close(logits.log_softmax(1).sum(0), torch.cat(steps).sum(0), atol=1e-3, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_select_repeats_reorders_and_drops_hypotheses(about, model):
+    random, text = np.random.default_rng(1), about.tokenizer.encode("a b c d e f g h")
+    state, hypotheses = model.start(model.encode(VIDEOS)), [(video, []) for video in range(4)]
+    for kept in ([3, 1, 1, 2, 3], [4, 0, 0, 2], [1, 1, 3], [2, 0]):
+        last = [ids[-1] if ids else about.sizes.tokens.start for _, ids in hypotheses]
+        logits, state = model.step(state, torch.tensor(last))
+        expected = torch.stack([stepped(model, *each)[-1] for each in hypotheses])
+        assert_close(logits.log_softmax(1), expected, atol=1e-4, rtol=1e-4)
+        state = state.select(torch.tensor(kept))
+        hypotheses = [(hypotheses[at][0], [*hypotheses[at][1], int(random.choice(text))]) for at in kept]
+
+
+def test_a_beam_of_one_is_greedy(about, model):
+    special = about.sizes.tokens
+
+    def greedy(video):
+        ids = []
+        while len(ids) < 5:
+            scores = stepped(model, video, ids)[-1]
+            allowed = set(range(len(scores))) - {*special.barred, *[special.end] * (not ids)}
+            if (token := max(allowed, key=lambda each: scores[each])) == special.end:
+                break
+            ids.append(token)
+        return ids
+
+    assert beam_search(model, VIDEOS, SearchSettings(1, 5)) == list(map(greedy, range(4)))
+
+
+def new_trainer(about, self_critical=False):
+    random, model = np.random.default_rng(0), about.build()
+    moves = {
+        tuple(text.split()): random_moves(random, len(text.split()))
+        for each in CAPTIONS.values()
+        for text in each
+    }
+    features = dict(zip(CAPTIONS, FEATURES.numpy(), strict=True))
+    loader = VideoLoader(
+        [features], lambda id_, maps: CANDIDATES[int(id_)], rows=SIZES.rows, memory_bytes=2**20
+    )
+    examples = Examples.of(CAPTIONS, about.tokenizer, moves)
+    options = {
+        "left_out": frozen_weights(model),
+        "self_critical": self_critical and SelfCritical(CAPTIONS, about.tokenizer),
+    }
+    return model, Trainer(model, about.train, loader, examples, examples, lambda _: 0.0, **options)
+
+
+@pytest.mark.parametrize("self_critical", [False, True])
+def test_training_resumes_exactly_from_a_checkpoint(about, tmp_path, self_critical):
+    (_, whole), (_, resumed), folder = (
+        new_trainer(about, self_critical),
+        new_trainer(about, self_critical),
+        RunFolder(tmp_path, about.model),
+    )
+    whole.run_epoch()
+    folder.write_checkpoint(about, whole.history, first := whole.state())
+    _, history, state = folder.read_checkpoint()
+    resumed.restore(state, history)
+    for trainer in (whole, resumed) * 2:
+        trainer.run_epoch()
+    assert_close(resumed.state(), whole.state(), atol=0, rtol=0)
+    assert any(
+        not each.equal(first[name]) for name, each in whole.state().items() if name.startswith("model/")
+    )
+
+
+def test_a_saved_run_loads_as_the_model_that_was_scored(about, tmp_path):
+    model, trainer = new_trainer(about)
+    trainer.run_epoch()
+    scored = copy.deepcopy(model).eval()
+    scored.load_state_dict(trainer.best_weights, strict=False)
+    about = replace(about, frozen=frozen_sha256(frozen_weights(model)))
+    RunFolder(tmp_path).finish(about, trainer.best_weights, {})
+    read, weights = RunFolder(tmp_path, about.model).read()
+    loaded = read.build(weights).eval()
+    assert not read.differences(about) and weights.keys().isdisjoint(frozen_weights(model))
+    assert_close(loaded.state_dict(), scored.state_dict(), atol=0, rtol=0)
+    assert beam_search(loaded, VIDEOS, read.search) == beam_search(scored, VIDEOS, about.search)
+    assert read.tokenizer.decode(about.tokenizer.encode("c a b")) == "c a b"
