@@ -90,3 +90,8 @@ def atomic_file(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes, *, replace: bool = True) -> None:
     with atomic_file(path, replace=replace) as file:
         file.write(data)
+
+
+def path_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

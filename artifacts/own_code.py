@@ -77,8 +77,9 @@ def name_of(choice: Choice) -> str:
 
 
 @contextmanager
-def blaming(file: Path | None) -> Iterator[None]:
+def blaming(code: Choice | Path | None) -> Iterator[None]:
     """Report an error that comes of a user's code as an `InputError`, with its line if it has one."""
+    file = code.file if isinstance(code, OwnClass) else code if isinstance(code, Path) else None
     try:
         yield
     except Exception as error:

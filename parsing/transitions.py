@@ -3,7 +3,7 @@
 A tree is a list of heads: `heads[i]` is the index of word i's head, or ROOT.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 ROOT = -1
@@ -56,27 +56,6 @@ def oracle(heads: Sequence[int]) -> list[int]:
     if [heads[word] for word in stack] != [ROOT][: len(heads)]:
         raise ValueError(f"not a projective tree with one root: {list(heads)}")
     return [*moves, RIGHT] if moves else []
-
-
-def replay(moves: Iterable[int]) -> list[int]:
-    """The heads that a whole sequence of transitions builds. `ValueError` if it is not legal."""
-    heads: list[int] = []
-    stack = [ROOT]
-    for move in moves:
-        if move == SHIFT and (len(stack) > 1 or not heads):
-            stack.append(len(heads))
-            heads.append(ROOT)
-        elif move == LEFT and len(stack) > 2:
-            child = stack.pop(-2)
-            heads[child] = stack[-1]
-        elif move == RIGHT and len(stack) > 1:
-            child = stack.pop()
-            heads[child] = stack[-1]
-        else:
-            raise ValueError(f"transition {move} is not legal after {len(heads)} words")
-    if len(stack) > 1:
-        raise ValueError("the transitions leave words on the stack")
-    return heads
 
 
 def projective(heads: Sequence[int]) -> list[int]:

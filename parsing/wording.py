@@ -11,8 +11,12 @@ def quoted(text: str, most: int = 60) -> str:
     return f'"{text}"' if len(text) <= most else f'"{text[:most]}…"'
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
-    """The first few names, quoted, and how many more there are."""
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
     names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + rest
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """As `listed`, with each in quotes."""
+    return listed(map(quoted, names), most)

@@ -4,12 +4,13 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 
 from ..parsing.wording import counted as counted
+from ..parsing.wording import listed as listed
 
 LOGGER = logging.getLogger("vidcap")
 LOG_INTERVAL_SECONDS = 10
@@ -54,13 +55,6 @@ def speaking_to_stderr() -> Iterator[None]:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def size(count: int) -> str:

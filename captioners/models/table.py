@@ -85,7 +85,7 @@ def _own_spec(code: OwnClass) -> ModelSpec:
         issubclass(model.Tokenizer, WordTokenizer) or not model.needs_transitions,
         f"transitions count words, so {code} cannot have both them and a tokenizer of its own.",
     )
-    with blaming(code.file):  # a run must be able to store them
+    with blaming(code):  # a run must be able to store them
         from_mapping(TrainSettings, model.train_defaults)
         json.dumps(dataclasses.asdict(model.Settings()))
     needs = model.needs_trajectories, model.needs_transitions

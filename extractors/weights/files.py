@@ -1,10 +1,10 @@
 """Where weights are published, and a file of them on disk."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...artifacts.errors import InputError
+from ...artifacts.files import path_sha256
 from .notes import recall, remember
 
 
@@ -46,8 +46,7 @@ def file_sha256(path: Path) -> str:
         match recall(key):
             case {"stamp": known, "sha256": str(sha256)} if known == stamp:
                 return sha256
-        with path.open("rb") as stream:
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        sha256 = path_sha256(path)
     except OSError as error:
         raise InputError(f"cannot read the weights file {path}: {error.strerror}") from error
     # A small file hashes at once, and could be rewritten within one tick of the file system's clock.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.files import digest
-from ...artifacts.own_code import Choice, OwnClass, blaming, name_of, parse_choice
+from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
 from ...captioners.settings import SearchSettings, TrainSettings
 from ...extractors.devices import worker_devices
 from ...parsing.splits import SPLITS
@@ -75,24 +75,20 @@ def caption(
     require(model in (None, about.model), f"the run is of {about.model}, so --model cannot be {model}.")
     if not folder.finished:
         warn(f"{run} is unfinished, so its best epoch so far is used.")
-    about = replace(
-        about, search=sections.section("search", SearchSettings, defaults=asdict(about.search), beam=beam)
-    )
+    search = sections.section("search", SearchSettings, defaults=asdict(about.search), beam=beam)
+    about = replace(about, search=search)
     pages = None if explain is None else Path(explain)
     require(
         pages is None or not pages.is_file(), f"{pages} is a file. --explain names a folder for the pages."
     )
-    backbones = choices(features)
-    for backbone in backbones:
-        used = [variant.name for variant in about.inputs.variants]
-        require(
-            name_of(backbone) in used, f"--features names {backbone}, but the run's are: {', '.join(used)}."
-        )
+    backbones, used = choices(features), [variant.name for variant in about.inputs.variants]
+    for each in backbones:
+        require(name_of(each) in used, f"--features names {each}, but the run's are: {', '.join(used)}.")
 
     from .trained_model import TrainedModel
 
     result = Captioned()
-    with blaming(model.file if isinstance(model, OwnClass) else None):
+    with blaming(model):
         trained = TrainedModel(about, tensors, chosen_device)
         if cache is not None:
             inputs = matching_inputs(cache, about.inputs)
@@ -107,11 +103,9 @@ def caption(
 
         from .raw import Failed, Supplied, extract_inputs
 
-        found, supplied = (
-            find_videos(paths, encoding=encoding),
-            Supplied(weights or {}, backbones, if_changed),
-        )
+        found = find_videos(paths, encoding=encoding)
         warn(*found.notes)
+        supplied = Supplied(weights or {}, backbones, if_changed)
         with closing(extract_inputs(found.videos, about.inputs, supplied, sections, device)) as extracted:
             for video in extracted:
                 if isinstance(video, Failed):

@@ -1,12 +1,13 @@
 """A run's inputs for raw videos, made by the same supervised workers that fill a cache, without one."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
+from ...artifacts.manifests import Video
 from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
 from ...extractors.backbones.finding import find_weights
@@ -21,7 +22,7 @@ from ..dataset.inputs import VideoData
 from ..extraction.job import ExtractionJob, Network, NetworkId, network_id
 from ..extraction.request import WeightFiles, read_sections
 from ..extraction.summary import cause_lines
-from ..extraction.video_tasks import Extracted, RecordsTask
+from ..extraction.video_tasks import Extracted, VideoTask
 from ..runs.description import named_again
 from ..sources.discovery import FoundVideo
 from ..sources.naming import assign_ids
@@ -65,18 +66,21 @@ def extract_inputs(
         _networks(spec.variants, supplied, sections["network"].device),
         calibrations={digest(each): each for each in spec.calibrations},
     )
-    named, damaged = assign_ids(videos, {}, lambda source: None), {}
-    tasks: deque[Task] = deque(RecordsTask(id_, video.source, variants) for id_, video in named.items())
-    with Runner(job) as runner, progress("Captioning", len(named), "videos") as advance:
-        runner.start(job.backbones, job.device, [], len(named))
+    ids, damaged = defaultdict(list), {}  # two ids of a table may name one span
+    for video_id, video in assign_ids(videos, {}, lambda source: None).items():
+        ids[video.source].append(video_id)
+    tasks: deque[Task] = deque(VideoTask(Video(*astuple(source), "", None), variants) for source in ids)
+    with Runner(job) as runner, progress("Captioning", len(videos), "videos") as advance:
+        runner.start(job.backbones, job.device, [], len(ids))
         for task, outcome in runner.run(tasks):
-            assert isinstance(task, RecordsTask)
-            if isinstance(outcome, Extracted) and outcome.status != "failed":
-                damaged |= {task.id: outcome.explanation} if outcome.status == "damaged" else {}
-                yield VideoData.of(task.id, task.source, spec, outcome.records, None)
-            else:
-                yield Failed(task.id, outcome.explanation)
-            advance(1)
+            assert isinstance(task, VideoTask)
+            for video_id in ids[task.video.source]:
+                if isinstance(outcome, Extracted):
+                    damaged |= {video_id: outcome.explanation} if outcome.status == "damaged" else {}
+                    yield VideoData.of(video_id, task.video.source, spec, outcome.records, None)
+                else:
+                    yield Failed(video_id, outcome.explanation)
+                advance(1)
     warn(*cause_lines("Damaged, and the recovered frames used", damaged))
 
 

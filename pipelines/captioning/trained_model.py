@@ -8,12 +8,12 @@ from torch import Tensor
 
 from ...artifacts.errors import InputError
 from ...captioners.batches import LazyCandidates, VideoBatch
-from ...captioners.loader import VideoLoader, join_features
+from ...captioners.loader import join_features
 from ...captioners.search import beam_search, search_videos
 from ..dataset.inputs import Inputs, VideoData
 from ..runs.description import Description
 
-_MEMORY_BYTES = 256 * 2**20
+_MEMORY_MEGABYTES = 256
 
 
 class TrainedModel:
@@ -23,13 +23,7 @@ class TrainedModel:
 
     def search(self, inputs: Inputs, ids: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
         self._check_width(inputs.width)
-        loader = VideoLoader(
-            inputs.features,
-            inputs.candidates if inputs.spec.tdd else None,
-            rows=self._about.sizes.rows,
-            memory_bytes=_MEMORY_BYTES,
-            device=self._device,
-        )
+        loader = inputs.loader(self._about.sizes.rows, _MEMORY_MEGABYTES, self._device)
         return search_videos(self._model, loader, ids, self._about.search)
 
     def search_one(self, video: VideoData) -> list[int]:

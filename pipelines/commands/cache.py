@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ...artifacts.cache import Cache
-from ...parsing.wording import counted
-from ..console import some
+from ...parsing.wording import counted, listed
 from .common import SOME_FAILED, new_parser, run, show
 
 
@@ -60,7 +59,7 @@ def _import(arguments: argparse.Namespace) -> int:
     from ..upkeep.importing import import_features
 
     done = import_features(Cache(arguments.cache), arguments.sources, arguments.name, arguments.key)
-    changed = f"{len(done.changed):,} changed" + (f" ({some(done.changed)})" if done.changed else "")
+    changed = f"{len(done.changed):,} changed" + (f" ({listed(done.changed)})" if done.changed else "")
     show(f"Imported {counted(done.videos, 'video')} as {done.variant.label}: {done.new:,} new, {changed}.")
     return 0
 

@@ -11,8 +11,8 @@ from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import InputError
 from ...parsing.captions import CaptionSet
 from ...parsing.ids import match_ids, stem
-from ...parsing.wording import counted
-from ..console import note, some, warn
+from ...parsing.wording import counted, listed
+from ..console import note, warn
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,12 @@ class CaptionIntake:
             sentences = counted(sum(map(len, captions.values())), "caption")
             note(
                 f"Read {sentences} of {counted(len(captions), 'video')}: "
-                f"{len(new):,} new, {len(changed):,} changed{f' ({some(changed)})' if changed else ''}, "
+                f"{len(new):,} new, {len(changed):,} changed{f' ({listed(changed)})' if changed else ''}, "
                 f"{len(captions) - len(new) - len(changed):,} the same."
                 + (f" The cache keeps those of {kept:,} more." if kept else "")
             )
         if moved := [id_ for id_, split in splits.items() if before.splits.get(id_, split) != split]:
-            warn(f"{counted(len(moved), 'video')} changed split: {some(moved)}")
+            warn(f"{counted(len(moved), 'video')} changed split: {listed(moved)}")
         if captions and self._video_ids and captions.keys().isdisjoint(self._video_ids):
             warn(f"warning: {no_match(captions, self._video_ids)}")
 

@@ -14,9 +14,9 @@ from ...artifacts.variants import Variant
 from ...extractors.backbones.table import backbone_spec
 from ...parsing.splits import assign_splits
 from ...parsing.tokens import words
-from ...parsing.wording import counted
+from ...parsing.wording import counted, listed
 from ..arguments import PathLike
-from ..console import note, some, warn
+from ..console import note, warn
 from .cached_captions import no_match, view
 from .inputs import Inputs, choose_features, choose_tdd
 
@@ -65,9 +65,9 @@ def _captions(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, str]]:
     ids = [id_ for id_ in inputs.ids if id_ in seen.captions]
     require(bool(ids), no_match(seen.captions, inputs.ids))
     if orphans := sorted(seen.captions.keys() - known):
-        warn(f"Left out the captions of {counted(len(orphans), 'id')} with no video: {some(orphans)}")
+        warn(f"Left out the captions of {counted(len(orphans), 'id')} with no video: {listed(orphans)}")
     if silent := [id_ for id_ in inputs.ids if id_ not in seen.captions]:
-        warn(f"Left out {counted(len(silent), 'video')} with no caption: {some(silent)}")
+        warn(f"Left out {counted(len(silent), 'video')} with no caption: {listed(silent)}")
     splits, notes = assign_splits(ids, seen.splits)
     warn(*notes)
     return {id_: seen.captions[id_] for id_ in splits}, splits

@@ -16,9 +16,9 @@ from ...artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
 from ...artifacts.stages import Source
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose, contrast
 from ...parsing.splits import assign_splits
-from ...parsing.wording import counted
+from ...parsing.wording import counted, listed
 from ..arguments import PathLike, choices
-from ..console import some, warn
+from ..console import warn
 from ..stages.calibrations import read_calibration
 from ..stages.table import STAGES, title
 from .cached_captions import view
@@ -64,6 +64,18 @@ class Inputs:
     def width(self) -> int:
         return sum(each.width for each in self.features)
 
+    @property
+    def candidate_width(self) -> int:
+        return self.candidates(self.ids[0], False).descriptors.shape[1] if self.spec.tdd else 0
+
+    def loader(self, rows: int, megabytes: int, device: Any) -> Any:
+        from ...captioners.loader import VideoLoader  # which imports torch
+
+        candidates = self.candidates if self.spec.tdd else None
+        return VideoLoader(
+            self.features, candidates, rows=rows, memory_bytes=megabytes * 2**20, device=device
+        )
+
     def portable_spec(self) -> InputSpec:
         """With the calibrations, so that it serves without the cache."""
         hashes = {each.settings.get("network", {}).get("calibration") for each in self.spec.variants} - {None}
@@ -98,7 +110,7 @@ class Inputs:
         for variant, stored in self._stored.items():
             if lacking := [id_ for id_ in self.manifest.ids() if id_ not in stored]:
                 what = f"trajectories ({variant.label})" if variant == self.spec.tdd else variant.label
-                warn(f"Left out {counted(len(lacking), 'video')} without {what}: {some(lacking)}")
+                warn(f"Left out {counted(len(lacking), 'video')} without {what}: {listed(lacking)}")
 
 
 def choose_features(cache: Cache, names: Choice | Sequence[Choice] | None) -> list[Variant]:

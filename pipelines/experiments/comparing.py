@@ -12,7 +12,7 @@ from ...artifacts.files import write_atomically
 from ...artifacts.own_code import parse_choice
 from ...captioners.settings import TrainSettings
 from ...extractors.devices import worker_devices
-from ..arguments import PathLike, choices
+from ..arguments import PathLike, choices, choose_cluster
 from ..config import Config, ConfigSource, load_config
 from ..training.tensorboard_log import check_tensorboard
 from ..workers.settings import JobSettings
@@ -62,9 +62,7 @@ def train_recipe(
     any training. A run that fails does not: see `Compared.failed`.
     """
     require(split in ("val", "test"), f"the table's split must be val or test, not {split!r}")
-    require(scheduler is None or client is None, "give either a scheduler or a client, not both")
-    cluster = client if scheduler is None else os.fspath(scheduler)
-    require(cluster is None or workers is None, "--workers is for this machine; a scheduler brings its own")
+    cluster = choose_cluster(scheduler, client, workers)
     flags = {"epochs": epochs, "device": device, "precision": precision}
     Config({}).section("train", TrainSettings, seed=seed, **flags)
     given: Mapping[str, Any] = {key: value for key, value in flags.items() if value is not None}

@@ -1,8 +1,9 @@
 """One table, for a terminal, Markdown, CSV and LaTeX. In each, a label stays the text that it is."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
+
+from rich.cells import cell_len
 
 from ...parsing.wording import counted
 from ..console import one_line
@@ -45,19 +46,12 @@ def _grid(table: Table) -> tuple[list[list[str]], str]:
     return [list(map(one_line, row[: len(sides)])) for row in rows], sides
 
 
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
-    )
-
-
 def _padded(rows: Sequence[Sequence[str]], sides: str, escape: Callable[[str], str] = str) -> list[list[str]]:
     rows = [list(map(escape, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def pad(cell: str, width: int, side: str) -> str:
-        spaces = " " * (width - _width(cell))
+        spaces = " " * (width - cell_len(cell))
         return cell + spaces if side == "l" else spaces + cell
 
     return [list(map(pad, row, widths, sides)) for row in rows]
@@ -81,7 +75,7 @@ def markdown(table: Table) -> str:
     cells, sides = _grid(table)
     heading, *rows = _padded(cells, sides, _markdown_cell)
     rule = [
-        "-" * (_width(cell) - 1) + ("-" if side == "l" else ":")
+        "-" * (cell_len(cell) - 1) + ("-" if side == "l" else ":")
         for cell, side in zip(heading, sides, strict=True)
     ]
     body = "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *rows))

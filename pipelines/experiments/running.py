@@ -121,16 +121,14 @@ def _on_this_machine(job: TrainingJob, workers: int) -> Iterator[_Submit]:
 
 @contextmanager
 def _on_cluster(job: TrainingJob, scheduler: "str | Client") -> Iterator[_Submit]:
-    from ..workers.clusters import connected
+    from ..workers.clusters import joined_cluster
 
-    with connected(scheduler) as cluster:
-        if not cluster.nthreads():
+    with joined_cluster(scheduler, job, []) as cluster:
+        if not cluster.client.nthreads():
             note("The cluster has no worker. Waiting for one to join.")
-        executor = cluster.get_executor(pure=False)
+        executor = cluster.client.get_executor(pure=False)
         try:
             yield partial(executor.submit, train_in_child, job)
         finally:
-            with suppress(Exception):  # a child that this misses finishes its run, which is no loss
-                if cluster.status == "running":
-                    cluster.run(end_job, job.id, on_error="ignore", callback_timeout=2)
-                    executor.shutdown(wait=False)
+            with suppress(Exception):  # which withdraws the runs that no worker has taken
+                executor.shutdown(wait=False)

@@ -38,16 +38,14 @@ class _TrainingTask(Task):
     def limits(self, settings: JobSettings) -> tuple[float, float]:
         return math.inf, math.inf
 
-    def prepare(self, opened: int, beat: Callable[[], None]) -> Callable[[], Outcome]:
+    def run(self, opened: int, beat: Callable[[], None]) -> Outcome:
         with Path(self.arguments["out"], LOG).open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        return lambda: self._train(slot=opened)
-
-    def _train(self, slot: int) -> Outcome:
+        beat()
         try:
             # A worker's children take turns over its GPUs.
-            device = worker_devices(self.arguments["config"]["train"].get("device", "auto"), slot + 1)[slot]
+            device = worker_devices(self.arguments["config"]["train"].get("device", "auto"), opened + 1)[-1]
             with speaking_to_stderr():
                 train(**self.arguments, device=device)
         except (VidcapError, OSError) as error:

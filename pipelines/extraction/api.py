@@ -1,6 +1,5 @@
 """`extract`: everything that can be refused is checked first, and only then is the cache touched."""
 
-import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -15,7 +14,7 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.own_code import Choice, parse_choice
 from ...parsing.captions import read_captions
 from ...parsing.formats.columns import CaptionOptions
-from ..arguments import PathLike, as_list, choices
+from ..arguments import PathLike, as_list, choices, choose_cluster
 from ..config import ConfigSource, load_config
 from ..console import warn
 from ..dataset.cached_captions import CaptionIntake
@@ -81,18 +80,13 @@ def extract(
     Unusable input raises `InputError` before any work. A video that fails does not: see `Summary.failed`.
     """
     require(cache is not None, "name the cache with --cache DIR")
-    require(scheduler is None or client is None, "give either a scheduler or a client, not both")
     store, part, paths = Cache(cache or ""), Shard.parse(shard), as_list(videos)
-    exists = store.exists()
-    cluster = client if scheduler is None else os.fspath(scheduler)
-    require(cluster is None or workers is None, "--workers is for this machine; a scheduler brings its own")
+    exists, cluster = store.exists(), choose_cluster(scheduler, client, workers)
 
     names = choices(features) or ([DEFAULT_BACKBONE] if paths else [])
     wanted = [("features", name) for name in names]
     if trajectories or tdd_backbone:
-        wanted.append(
-            ("tdd", parse_choice(tdd_backbone) if tdd_backbone else default_maps_backbone(names, store))
-        )
+        wanted.append(("tdd", parse_choice(tdd_backbone or default_maps_backbone(names, store))))
     settings = load_config(config)
     sections = read_sections(
         settings, decode={"decoder": decoder}, network={"precision": precision, "device": device}
@@ -138,19 +132,18 @@ def extract(
     networks = {network.id: network for network in request.networks.values()}
     job = ExtractionJob(job_settings, sections, networks, str(store.root), parses=transitions)
     with Runner(job, cluster) as runner:
-        return _work(request, job, manifest, inventory, intake, part, runner)
+        return _work(request, job, inventory, intake, part, runner)
 
 
 def _work(
     request: Request,
     job: ExtractionJob,
-    manifest: Manifest,
     inventory: Inventory,
     intake: CaptionIntake,
     shard: Shard,
     runner: Runner,
 ) -> Summary:
-    cache, videos = manifest.cache, inventory.identify()
+    manifest, cache, videos = inventory.manifest, inventory.manifest.cache, inventory.identify()
     calibrate_missing(job, list(videos.values()), runner)
     variants = request.variants(cache)
     summary = Summary(features=[variant.label for variant in variants if variant.kind == "features"])

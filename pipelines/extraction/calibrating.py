@@ -23,26 +23,22 @@ class _CalibrationTask(Task):
     weights: Weights
     sources: list[Source]
 
-    def prepare(self, opened: Worker, beat: Callable[[], None]) -> Callable[[], Outcome]:
-        def work() -> Outcome:
-            from ...extractors.backbones.calibration import calibrate
+    def run(self, opened: Worker, beat: Callable[[], None]) -> Outcome:
+        from ...extractors.backbones.calibration import calibrate
 
-            job = opened.job
-            calibration = calibrate(
-                self.name, self.weights, self.sources, job.sections["decode"], threads=opened.threads
-            )
-            adopt_calibration(Cache(job.cache), self.name, self.weights, calibration)
-            return Outcome("ok")
-
-        return work
+        beat()
+        decode = opened.job.sections["decode"]
+        calibration = calibrate(self.name, self.weights, self.sources, decode, threads=opened.threads)
+        adopt_calibration(Cache(opened.job.cache), self.name, self.weights, calibration)
+        return Outcome("ok")
 
 
 class _WarmUpTask(Task):
     """Imports torch, which takes seconds, in a worker that would otherwise only wait for a calibration."""
 
-    def prepare(self, opened: Worker, beat: Callable[[], None]) -> Callable[[], Outcome]:
+    def run(self, opened: Worker, beat: Callable[[], None]) -> Outcome:
         importlib.import_module("torch")
-        return lambda: Outcome("ok")
+        return Outcome("ok")
 
 
 def calibrate_missing(job: ExtractionJob, videos: Sequence[Video], runner: Runner) -> None:
@@ -60,10 +56,8 @@ def _calibrate(name: str, weights: Weights, sources: list[Source], runner: Runne
     cause = None
     # If a video hangs or crashes the worker, one of the halves is without it.
     for sample in filter(None, (sources, sources[::2], sources[1::2])):
-        tasks = [
-            _CalibrationTask(name, weights, sample),
-            *[_WarmUpTask()] * ((runner.job.settings.workers or 1) - 1),
-        ]
+        tasks: list[Task] = [_CalibrationTask(name, weights, sample)]
+        tasks += [_WarmUpTask()] * ((runner.job.settings.workers or 1) - 1)
         [outcome] = [outcome for task, outcome in runner.run(deque(tasks)) if task is tasks[0]]
         if outcome.status == "ok":
             return

@@ -27,14 +27,12 @@ class ParseTask(Task):
     variant: Variant
     sentences: list[Sentence]
 
-    def prepare(self, opened: Worker, beat: Callable[[], None]) -> Callable[[], Outcome]:
-        def parse() -> Outcome:
-            heads, provenance = opened.parser(self.sentences), {"versions": versions("vidcap", "spacy")}
-            moves = list(map(oracle, heads))
-            store_parses(Cache(opened.job.cache), self.variant, self.sentences, heads, moves, provenance)
-            return Outcome("ok")
-
-        return parse
+    def run(self, opened: Worker, beat: Callable[[], None]) -> Outcome:
+        beat()
+        heads, provenance = opened.parser(self.sentences), {"versions": versions("vidcap", "spacy")}
+        moves = list(map(oracle, heads))
+        store_parses(Cache(opened.job.cache), self.variant, self.sentences, heads, moves, provenance)
+        return Outcome("ok")
 
 
 class ParsePlan:

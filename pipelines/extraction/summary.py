@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ...parsing.wording import counted
-from ..console import some
+from ...parsing.wording import counted, listed
 
 
 @dataclass
@@ -47,5 +46,5 @@ def cause_lines(heading: str, causes: Mapping[str, str]) -> list[str]:
     ids_by_cause = defaultdict(list)
     for video_id, cause in sorted(causes.items()):
         ids_by_cause[cause].append(video_id)
-    lines = [f"  {some(ids, 20)}: {cause}" for cause, ids in ids_by_cause.items()]
+    lines = [f"  {listed(ids, 20)}: {cause}" for cause, ids in ids_by_cause.items()]
     return [f"{heading} ({len(causes):,}):", *lines] if lines else []

@@ -2,7 +2,6 @@
 
 import dataclasses
 import fcntl
-import hashlib
 import json
 import math
 import os
@@ -15,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from ...artifacts.cache import MARKER
 from ...artifacts.errors import InputError, VidcapError, require
-from ...artifacts.files import TEMPORARY_SUFFIX, atomic_path, is_abandoned, write_atomically
+from ...artifacts.files import TEMPORARY_SUFFIX, atomic_path, is_abandoned, path_sha256, write_atomically
 from ...artifacts.own_code import Choice
 from ...captioners.models.table import model_spec
 from ...captioners.training.epochs import Epoch
@@ -115,7 +114,7 @@ class RunFolder:
             for name in (DESCRIPTION, REPORT):
                 (self.path / name).unlink(missing_ok=True)
             self._write_tensors(WEIGHTS, weights, None)
-            about = description.to_json() | {"weights_sha256": _sha256(self.path / WEIGHTS)}
+            about = description.to_json() | {"weights_sha256": path_sha256(self.path / WEIGHTS)}
             for name, value in {
                 **results,
                 VOCABULARY: description.tokenizer.to_json(),
@@ -141,7 +140,7 @@ class RunFolder:
         with self._reading(DESCRIPTION):
             description, expected = Description.from_json(about, model, vocabulary), about["weights_sha256"]
         with self._reading(WEIGHTS) as path:
-            if _sha256(path) != expected:
+            if path_sha256(path) != expected:
                 raise ValueError(f"its hash is not the one in {DESCRIPTION}")
             return description, _read_tensors(path, "")[0]
 
@@ -222,11 +221,6 @@ def _read_tensors(path: Path, prefix: str) -> tuple[dict[str, "Tensor"], dict[st
         names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
         # A copy, because a mapped file would hold its disk space after it has been replaced.
         return {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}, file.metadata()
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def coco_results(captions: Mapping[str, str]) -> list[dict[str, str]]:

@@ -32,6 +32,13 @@ def stamp(path: str) -> str:
     return _file_stamp(status)
 
 
+def has_stamp(path: str, expected: str) -> bool:
+    try:
+        return stamp(path) == expected
+    except OSError:
+        return False
+
+
 def _file_hash(path: Path, stop: threading.Event | None) -> str:
     sha256 = hashlib.sha256()
     with path.open("rb", buffering=0) as file:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...artifacts.manifests import Manifest, Video
 from ...artifacts.stages import Source
 from ..console import progress
-from .content import content_hash, path_hash, stamp, unreadable
+from .content import content_hash, has_stamp, path_hash, stamp, unreadable
 from .discovery import FoundVideo
 from .naming import assign_ids
 from .shards import Shard
@@ -21,7 +21,7 @@ class Inventory:
     """Names the videos when it is made, and writes to the manifest only in `identify`."""
 
     def __init__(self, manifest: Manifest, found: Sequence[FoundVideo], shard: Shard) -> None:
-        self._manifest = manifest
+        self.manifest = manifest
         self._span_hashes: dict[tuple[str, str], str] = {}  # many spans may lie in one long file
         self._span_lock = threading.Lock()
         self._stop = threading.Event()
@@ -49,29 +49,26 @@ class Inventory:
                         for video_id, video in pool.map(self._seen, stale[start : start + _HASHED_AT_ONCE]):
                             seen[video_id] = video
                             advance(1)
-                        self._manifest.record("videos", seen)
+                        self.manifest.record("videos", seen)
             except BaseException:
                 self._stop.set()
                 raise
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
-        return {id_: self._manifest.videos[id_] for id_ in self._sources}
+        return {id_: self.manifest.videos[id_] for id_ in self._sources}
 
     def identify_again(self, ids: Sequence[str]) -> Mapping[str, Video]:
         """For videos that changed under a worker."""
         self._span_hashes.clear()
         seen = dict(map(self._seen, ids))
-        self._manifest.record("videos", seen)
+        self.manifest.record("videos", seen)
         return seen
 
     def _is_fresh(self, video_id: str, source: Source) -> bool:
-        known = self._manifest.videos.get(video_id)
-        if known is None or known.source != source or known.unreadable:
-            return False
-        try:
-            return stamp(source.path) == known.stamp
-        except OSError:
-            return False
+        known = self.manifest.videos.get(video_id)
+        return bool(
+            known and known.source == source and not known.unreadable and has_stamp(source.path, known.stamp)
+        )
 
     def _content_of(self, source: Source) -> str | None:
         if source not in self._looked:
@@ -81,7 +78,7 @@ class Inventory:
     def _seen(self, video_id: str) -> tuple[str, Video]:
         source = self._sources[video_id]
         video = self._looked.pop(source, None) or self._look(source)
-        known = self._manifest.videos.get(video_id)
+        known = self.manifest.videos.get(video_id)
         if video.unreadable and known and known.source == source:  # its artifacts outlive the file
             video = replace(known, unreadable=video.unreadable)
         return video_id, video

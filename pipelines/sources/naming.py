@@ -11,7 +11,8 @@ from ...artifacts.errors import InputError
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
-from ..console import counted, some, warn
+from ...parsing.wording import listed
+from ..console import counted, warn
 from .discovery import FoundVideo
 
 
@@ -44,7 +45,7 @@ def assign_ids(
                 nameless.append(video)
         level += 1
     if longer := sorted(id_ for id_, video in named.items() if id_ != video.names[0] and id_ not in known):
-        warn(f"{counted(len(longer), 'video')} would share an id, and got a longer one: {some(longer)}")
+        warn(f"{counted(len(longer), 'video')} would share an id, and got a longer one: {listed(longer)}")
     return dict(sorted(named.items()))
 
 

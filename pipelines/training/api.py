@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...artifacts.own_code import Choice, OwnClass, blaming, name_of, parse_choice
+from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
 from ...captioners.models.table import model_spec
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike
@@ -91,7 +91,7 @@ def train(
     # Only now, so that a mistake above is reported without the seconds that torch takes to load.
     from .fitting import Fitting
 
-    with blaming(model.file if isinstance(model, OwnClass) else None):
+    with blaming(model):
         fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start)
         with folder.claimed(overwrite):
             metrics, predictions = fitting.run(

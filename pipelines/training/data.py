@@ -11,7 +11,7 @@ from torch import Tensor
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
 from ...captioners.layers.standardizer import Standardizer
-from ...captioners.loader import VideoLoader, choose_rows
+from ...captioners.loader import choose_rows
 from ...captioners.settings import Sizes, TrainSettings
 from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
@@ -66,16 +66,10 @@ class TrainingData:
             max(start.about.sizes.longest_caption if start else 0, *map(len, self.train.sentences)),
             settings.rows
             or choose_rows(len(each.times(id_)) for each in inputs.features for id_ in self.ids["train"]),
-            inputs.candidates(inputs.ids[0], False).descriptors.shape[1] if inputs.spec.tdd else 0,
+            inputs.candidate_width,
             self.tokenizer.special,
         )
-        self.loader = VideoLoader(
-            inputs.features,
-            inputs.candidates if inputs.spec.tdd else None,
-            rows=self.sizes.rows,
-            memory_bytes=settings.memory_megabytes * 2**20,
-            device=device,
-        )
+        self.loader = inputs.loader(self.sizes.rows, settings.memory_megabytes, device)
         self.standardizer = Standardizer(self.sizes.feature_width)
         self._checksum = 0
         self.standardizer.fit(self._read_all(), [each.width for each in inputs.features])

@@ -9,9 +9,9 @@ from ...artifacts.errors import InputError, require
 from ...artifacts.files import tensors_sha256
 from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
-from ...parsing.wording import counted
+from ...parsing.wording import counted, listed
 from ..arguments import PathLike
-from ..console import some, warn
+from ..console import warn
 from ..dataset.inputs import Inputs
 from ..runs.description import Description
 from ..runs.folder import SPLIT, RunFolder
@@ -70,7 +70,7 @@ class WarmStart:
         """Only a warning, since two data sets may give one id to different videos."""
         if seen := [each for each in self._seen if splits.get(each, "train") != "train"]:
             count = counted(len(seen), "video")
-            warn(f"warning: the run of --init was trained on {count} of val or test here: {some(seen)}")
+            warn(f"warning: the run of --init was trained on {count} of val or test here: {listed(seen)}")
 
     def weights(self, new: Description, wanted: Mapping[str, "Tensor"]) -> dict[str, "Tensor"]:
         """The run's weights in the shapes of `wanted`, which are those of the model that `new` describes.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...artifacts.errors import InputError, require
-from ..console import some
+from ...parsing.wording import listed
 
 _SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".hdf", ".he5")
 Readers = dict[str, Callable[[], Any]]
@@ -50,12 +50,12 @@ def _ids(file: Path, names: list[str], own_id: str, key: str | None, one_video: 
         return {own_id: ""}
     if key is not None:
         chosen = {name.rpartition("/")[0] or own_id: name for name in names if name.rpartition("/")[2] == key}
-        require(bool(chosen), f'{file} has no array named "{key}". It has: {some(names)}.')
+        require(bool(chosen), f'{file} has no array named "{key}". It has: {listed(names)}.')
         return chosen
     if one_video or names == ["arr_0"]:
         require(
             len(names) == 1,
-            f"{file} holds several arrays: {some(names)}. If it is one video's, choose with --key. "
+            f"{file} holds several arrays: {listed(names)}. If it is one video's, choose with --key. "
             "If it holds many videos, give the file itself in place of its folder.",
         )
         return {own_id: names[0]}

@@ -11,8 +11,8 @@ from ...artifacts.errors import require
 from ...artifacts.features import Features
 from ...artifacts.files import atomic_file, digest, write_atomically
 from ...artifacts.hdf5 import new_hdf5
-from ...parsing.wording import counted
-from ..console import progress, some, warn
+from ...parsing.wording import counted, listed
+from ..console import progress, warn
 
 _MARK = "vidcap_features"  # says which variant an export holds
 _MOST_NAME_BYTES = 240
@@ -24,7 +24,7 @@ def export_features(features: Features, to: Path) -> None:
     require(is_hdf5 or to.suffix.lower() not in (".npy", ".npz"), f"--to takes a folder or FILE.h5, not {to}")
     names = safe_names(features, "" if is_hdf5 else ".npy")
     if changed := [f"{id_} as {name}" for id_, name in names.items() if name != id_]:
-        warn(f"{counted(len(changed), 'id')} cannot be a name there, and got another: {some(changed)}")
+        warn(f"{counted(len(changed), 'id')} cannot be a name there, and got another: {listed(changed)}")
     with progress("Exporting", len(names), "videos") as advance:
         (_to_hdf5 if is_hdf5 else _to_folder)(features, names, to, advance)
 

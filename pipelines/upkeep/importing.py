@@ -18,8 +18,8 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.records import FrameFeatures
 from ...artifacts.variants import Variant
 from ...parsing.ids import match_ids
-from ...parsing.wording import counted
-from ..console import progress, some, warn
+from ...parsing.wording import counted, listed
+from ..console import progress, warn
 from .array_files import read_arrays
 
 _PROBLEMS_SHOWN = 20
@@ -99,7 +99,7 @@ def _survey(sources: Sequence[Path], key: str | None) -> tuple[list[str], int]:
     groups = sorted(ids_by_width.items(), key=lambda group: -len(group[1]))
     if len(groups) > 1:
         problems.insert(
-            0, "mixed widths: " + "; ".join(f"{width} in {some(ids)}" for width, ids in groups[:5])
+            0, "mixed widths: " + "; ".join(f"{width} in {listed(ids)}" for width, ids in groups[:5])
         )
     if problems:
         rest = [f"and {len(problems) - _PROBLEMS_SHOWN:,} more"] * (len(problems) > _PROBLEMS_SHOWN)
@@ -114,5 +114,5 @@ def _spellings(ids: list[str], manifest: Manifest) -> dict[str, str]:
     renamed = {id_: video for id_, video in matches.items() if claims[video] == 1 and video not in own}
     if renamed:
         pairs = (f"{id_} as {video}" for id_, video in renamed.items())
-        warn(f"Matched {counted(len(renamed), 'id')} to videos in the cache: {some(pairs, 3)}")
+        warn(f"Matched {counted(len(renamed), 'id')} to videos in the cache: {listed(pairs, 3)}")
     return {id_: renamed.get(id_, id_) for id_ in ids}

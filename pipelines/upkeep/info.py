@@ -8,8 +8,8 @@ from ...artifacts.cache import FORMAT, Cache
 from ...artifacts.captions import StoredCaptions
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import Variant
-from ...parsing.wording import counted
-from ..console import size, some
+from ...parsing.wording import counted, listed
+from ..console import size
 from ..dataset.cached_captions import view
 from ..extraction.summary import Summary, cause_lines, summary_lines
 from ..stages.table import title
@@ -58,7 +58,7 @@ def info_lines(about: dict[str, Any]) -> list[str]:
     captions, pending = about["captions"], about["pending"]
     lines = [f"Videos: {', '.join(f'{statuses[name]:,} {name}' for name in ('ok', 'damaged', 'failed'))}"]
     if pending:
-        lines.append(f"Not extracted yet ({len(pending):,}): {some(pending)}")
+        lines.append(f"Not extracted yet ({len(pending):,}): {listed(pending)}")
     lines.append(
         f"Captions: {counted(captions['sentences'], 'sentence')} of {counted(captions['videos'], 'video')}"
     )

@@ -12,8 +12,8 @@ from ...artifacts.files import TEMPORARY_SUFFIX, is_abandoned
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose
 from ...parsing.ids import match_ids, plain_id, stem
-from ...parsing.wording import counted
-from ..console import size, some
+from ...parsing.wording import counted, listed
+from ..console import size
 
 
 class Removal:
@@ -63,7 +63,7 @@ class Removal:
             for content in self._cache.contents(variant) - kept:
                 (theirs if content in owned else nobodys).append(self._cache.path(variant, content))
         if self._videos:
-            self._plan(f"{counted(len(self._videos), 'video')} ({some(sorted(self._videos), 20)})", theirs)
+            self._plan(f"{counted(len(self._videos), 'video')} ({listed(sorted(self._videos), 20)})", theirs)
         if unused and nobodys:
             self._plan("artifacts of no video", nobodys)
 
@@ -79,7 +79,7 @@ class Removal:
         named = _exact(names, {*ids, *videos.values()}, "captions of")
         self._captions = sorted(id_ for id_ in ids if id_ in named or videos.get(id_) in named)
         sentences = sum(len(stored.captions.get(id_, ())) for id_ in self._captions)
-        self.lines.append(f"{counted(sentences, 'caption')}, and any split, of {some(self._captions, 20)}")
+        self.lines.append(f"{counted(sentences, 'caption')}, and any split, of {listed(self._captions, 20)}")
 
     def _leftovers(self) -> list[Path]:
         cache = self._cache

@@ -12,7 +12,8 @@ from ...artifacts.errors import CacheError
 from ...artifacts.hdf5 import read_provenance
 from ...artifacts.manifests import Manifest, sound_lines
 from ...artifacts.variants import Variant
-from ..console import progress, some
+from ...parsing.wording import listed
+from ..console import progress
 from ..stages.calibrations import damaged_calibrations
 
 
@@ -81,7 +82,7 @@ def _name_damage(manifest: Manifest, variant: Variant, contents: set[str]) -> li
         if content in contents:
             ids[content].append(video_id)
     advice = "Import it again." if variant.kind == "imported" else "Extract again."
-    return [f"{variant.label} of {some(names)}: damaged. {advice}" for names in ids.values()]
+    return [f"{variant.label} of {listed(names)}: damaged. {advice}" for names in ids.values()]
 
 
 def _check_manifests(cache: Cache, verdict: Verdict) -> None:

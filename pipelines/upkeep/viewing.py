@@ -10,7 +10,7 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.records import Clusters, Tracks
 from ...artifacts.variants import choose
 from ...parsing.ids import match_ids
-from ..console import some
+from ...parsing.wording import listed
 from ..sources.content import require_unchanged
 from ..stages.keys import settings_of
 from .drawing import draw_video
@@ -21,7 +21,7 @@ def draw_trajectories(cache: Cache, name: str, to: Path, variant_name: str = "cl
     manifest = Manifest(cache)
     if (video_id := match_ids([name], manifest.videos).get(name)) is None:
         raise InputError(
-            f'the cache has no video "{name}". It has: {some(sorted(manifest.videos)) or "none"}.'
+            f'the cache has no video "{name}". It has: {listed(sorted(manifest.videos)) or "none"}.'
         )
     video = manifest.videos[video_id]
     content = video.content or ""

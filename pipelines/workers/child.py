@@ -1,11 +1,12 @@
 """The process that does a worker thread's tasks, so that a crash or a hang costs nothing but itself.
 
-It is given the job and its slot, then one task at a time. It answers each with `STARTED` once what it needs
-is loaded, `BEAT` while frames go by, and a result.
+It is given the job and its slot, then one task at a time. It answers each with a `BEAT` once what it needs
+is loaded, more of them while frames go by, and a result.
 """
 
 import contextlib
 import ctypes
+import math
 import os
 import signal
 import sys
@@ -16,15 +17,14 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ...artifacts.errors import CacheError, InputError
-from ...artifacts.manifests import Outcome
-from .tasks import BEAT, STARTED, Fatal, Job, Result, Task
+from .tasks import BEAT, Fatal, Job, Result, Task, crashed
 
 _IDLE_SECONDS = 300  # after which the client is taken to be gone, and the memory is given back
 _PR_SET_PDEATHSIG = 1
 
 
 def _perform(job: Job, task: Task, opened: Any, connection: Connection) -> Result:
-    last_beat = time.monotonic()
+    last_beat = -math.inf
 
     def beat() -> None:
         nonlocal last_beat
@@ -32,19 +32,15 @@ def _perform(job: Job, task: Task, opened: Any, connection: Connection) -> Resul
             last_beat = time.monotonic()
             connection.send(BEAT)
 
-    started = False
     try:
-        work = task.prepare(opened, beat)
-        connection.send(STARTED)
-        started = True
-        return work()
+        return task.run(opened, beat)
     except (CacheError, InputError) as error:
         return Fatal(str(error), isinstance(error, CacheError))
     except Exception as error:
         traceback.print_exc()
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {place.name}: {error}"
-        return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")
+        return crashed(cause, started=last_beat > -math.inf)
 
 
 def _interrupt(_signal: int, _frame: object) -> None:

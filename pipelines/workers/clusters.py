@@ -141,26 +141,19 @@ def local_cluster(job: Job) -> Iterator[Cluster]:
 
 @contextmanager
 def joined_cluster(scheduler: str | Client, job: Job, videos: list[str]) -> Iterator[Cluster]:
-    with connected(scheduler) as client:
+    """`scheduler` is an address, a scheduler file, or a client, which is left open."""
+    with ExitStack() as stack:
+        if isinstance(client := scheduler, str):
+            stack.enter_context(_quiet())
+            stack.callback(gc.collect)  # a fetch that was given up on logs a traceback when it is collected
+            client = _connect(client)
+            stack.callback(_leave, client.close)
         try:
             yield _Joined(client, job, videos)
         finally:
-            _end_everywhere(client, job)
-
-
-@contextmanager
-def connected(scheduler: str | Client) -> Iterator[Client]:
-    """`scheduler` is an address, a scheduler file, or a client, which is left open."""
-    if not isinstance(scheduler, str):
-        yield scheduler
-        return
-    with _quiet():
-        client = _connect(scheduler)
-        try:
-            yield client
-        finally:
-            _leave(client.close)
-            gc.collect()  # a fetch that was given up on logs a traceback when it is collected
+            with suppress(Exception):  # children that this misses end when they have been idle for a while
+                if client.status == "running":
+                    client.run(end_job, job.id, on_error="ignore", callback_timeout=_GOODBYE_SECONDS)
 
 
 def _connect(scheduler: str) -> Client:
@@ -184,12 +177,6 @@ def _read_address(file: Path) -> str:
                     f"--scheduler {file} is neither an address such as tcp://HOST:8786 nor a scheduler file"
                 ) from error
             time.sleep(0.2)
-
-
-def _end_everywhere(client: Client, job: Job) -> None:
-    with suppress(Exception):  # children that this misses end when they have been idle for a while
-        if client.status == "running":
-            client.run(end_job, job.id, on_error="ignore", callback_timeout=_GOODBYE_SECONDS)
 
 
 def _leave(close: Any) -> None:

@@ -14,7 +14,7 @@ from collections import deque
 from multiprocessing import Pipe
 
 from ...artifacts.manifests import Outcome
-from .tasks import BEAT, LOADING_SECONDS, STARTED, Fatal, Job, Result, Task
+from .tasks import BEAT, LOADING_SECONDS, Fatal, Job, Result, Task, crashed
 
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
@@ -36,7 +36,8 @@ class _Child:
         with theirs:
             self.process = subprocess.Popen(
                 # -P keeps the user's own modules, in the working directory, from shadowing any library.
-                [sys.executable, "-P", "-m", f"{__package__}.child", *map(str, arguments)],
+                # -u lets what a user's model prints reach the log before the child is killed.
+                [sys.executable, "-Pu", "-m", f"{__package__}.child", *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
@@ -55,17 +56,15 @@ class _Child:
                 self._connection.send(message)
             self._greeting = []
             while self._wait(min(deadline, time.monotonic() + patience)):
-                message = self._connection.recv()
-                if message == STARTED:
-                    started, deadline, patience = True, time.monotonic() + limit, stall
-                elif message != BEAT:
+                if (message := self._connection.recv()) != BEAT:
                     return message
+                if not started:
+                    started, deadline, patience = True, time.monotonic() + limit, stall
         except (EOFError, OSError):
-            cause = self._last_words()
-            return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")
+            return crashed(self._last_words(), started=started)
         self.kill()
         if not started:
-            return Fatal(f"cannot load the models: it took more than {patience:g} s")
+            return crashed(f"it took more than {patience:g} s", started=False)
         if time.monotonic() >= deadline:
             return Outcome("failed", f"it passed the time limit of {limit:g} s (--timeout)", "timeout")
         cause = f"no frame came for {patience:g} s (stall_seconds under [job] in --config)"

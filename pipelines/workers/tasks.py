@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from ...artifacts.manifests import Outcome
 from .settings import JobSettings
 
-STARTED, BEAT = "started", "beat"  # what a child sends before a task's result
+BEAT = "beat"  # what a child sends before a task's result
 LOADING_SECONDS = 1800  # a cold network file system can take minutes to serve torch
 
 
@@ -39,8 +39,8 @@ class Job:
 
 class Task(ABC):
     @abstractmethod
-    def prepare(self, opened: Any, beat: Callable[[], None]) -> Callable[[], Outcome]:
-        """Load what the work needs, and return the work. `opened` is from `Job.open`."""
+    def run(self, opened: Any, beat: Callable[[], None]) -> Outcome:
+        """Load what the work needs, start the clock with `beat`, and work. `opened` is from `Job.open`."""
 
     def limits(self, settings: JobSettings) -> tuple[float, float]:
         """The most seconds for the work, and from one `beat` to the next."""
@@ -56,3 +56,8 @@ class Fatal:
 
 
 Result = Outcome | Fatal
+
+
+def crashed(cause: str, *, started: bool) -> Result:
+    """Before a task has started, its input cannot be to blame."""
+    return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")

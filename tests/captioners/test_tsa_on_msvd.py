@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from support.transitions import replay
 from vidcap.captioners.loader import chunks
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.models.tsa_ed.predictor import TransitionPredictor
@@ -12,7 +13,7 @@ from vidcap.captioners.settings import Sizes
 from vidcap.parsing.dependencies import ParseSettings, load_parser
 from vidcap.parsing.tokenizers import WordTokenizer
 from vidcap.parsing.tokens import words
-from vidcap.parsing.transitions import ROOT, oracle, replay
+from vidcap.parsing.transitions import ROOT, oracle
 
 pytestmark = pytest.mark.accept
 

@@ -3,10 +3,11 @@ import sys
 
 import pytest
 
+from support.transitions import replay
 from vidcap.artifacts.errors import InputError
 from vidcap.parsing.dependencies import ParseSettings, load_parser, pipeline_version
 from vidcap.parsing.tokens import words
-from vidcap.parsing.transitions import ROOT, oracle, replay
+from vidcap.parsing.transitions import ROOT, oracle
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidcap.parsing.transitions import LEFT, RIGHT, ROOT, SHIFT, Item, attach, oracle, projective, replay
+from support.transitions import replay
+from vidcap.parsing.transitions import LEFT, RIGHT, ROOT, SHIFT, Item, attach, oracle, projective
 
 
 @st.composite

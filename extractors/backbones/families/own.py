@@ -30,7 +30,7 @@ def build(spec: BackboneSpec, weights: Weights) -> Built:
         f"Load them in its constructor, or give them with --weights {spec.name}=FILE.",
     )
     frames = () if spec.kind == "frame" else (spec.window.length,)
-    with blaming(spec.code.file), torch.no_grad():
+    with blaming(spec.code), torch.no_grad():
         rows = network(torch.zeros(2, 3, *frames, *spec.preprocessing.crop))
     given = tuple(rows.shape) if isinstance(rows, Tensor) else type(rows).__name__
     require(
@@ -42,6 +42,6 @@ def build(spec: BackboneSpec, weights: Weights) -> Built:
 
 def _construct(spec: BackboneSpec) -> nn.Module:
     assert spec.code is not None
-    with blaming(spec.code.file), torch.random.fork_rng([]):
+    with blaming(spec.code), torch.random.fork_rng([]):
         torch.default_generator.seed()  # so that random weights show, whatever seed the process has
         return spec.code.load()().eval()
