@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class VidcapError(Exception):
@@ -34,3 +35,11 @@ def did_you_mean(name: str, known: Iterable[str], quote: str = '"') -> str:
     """A sentence to append to an error, with a leading space; empty if no known name is close."""
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean {quote}{close[0]}{quote}?" if close else ""
+
+
+def require_extra(extra: str, module: str, user: str) -> None:
+    """`user` is what needs `module`, which one of vidcap's extras installs."""
+    require(
+        find_spec(module) is not None,
+        f'{user} needs {module}. Install it with: pip install "vidcap[{extra}]"',
+    )

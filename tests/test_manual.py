@@ -43,7 +43,9 @@ def test_so_do_the_defaults_that_models_change():
 
 def test_every_public_name_and_flag_is_in_the_manual():
     api, manual = (ROOT / "docs/python.md").read_text(), "".join(page.read_text() for page in PAGES)
-    assert not [name for name in surface.public_names() if not re.search(rf"[`.]{name.split('.')[-1]}\b", api)]
+    assert not [
+        name for name in surface.public_names() if not re.search(rf"[`.]{name.split('.')[-1]}\b", api)
+    ]
     flags = {name.split()[-1] for name in surface.flags() if " --" in name} - {"--help"}
     assert not [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", manual)]
 

@@ -1,19 +1,19 @@
 """Measuring a network's activations on frames of the user's videos, which int8 needs for its ranges."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.files import digest
-from ...artifacts.stages import Frame, Source, Timeline
-from ..video.decode import decode as decode_video
-from ..video.settings import DecodeSettings
+from ...artifacts.stages import Source, Timeline
+from ..video.decode import pick_frames
+from ..video.settings import DecodeSettings, middles
 from ..weights.files import Weights
 from .finding import is_pinned
 from .int8.activities import pack
@@ -88,16 +88,22 @@ def _sample(
 ) -> list[list[Tensor]]:
     """Windows of prepared frames, from as many different videos as there are."""
     wanted = _SAMPLES[spec.kind]
+
+    def around(timeline: Timeline) -> NDArray[np.int64]:
+        centres = middles(math.ceil(wanted / len(sources)), timeline)
+        return np.add.outer(centres, spec.window.offsets).clip(0, timeline.frame_count - 1)
+
     windows: list[list[Tensor]] = []
     cause = "none was given"
     for source in sorted(sources, key=_shuffled):
-        stage = _Windows(spec, preprocessing, math.ceil(wanted / len(sources)))
         try:
-            decode_video(source, [stage], settings)
+            frames, timeline = pick_frames(
+                source, settings, around, lambda each: resize_and_crop(each, preprocessing)
+            )
         except VideoError as error:
             cause = f"{source.path}: {error}"
             continue
-        windows += stage.finish()
+        windows += [[frames[index] for index in window] for window in around(timeline)]
         if len(windows) >= wanted:
             break
     if not windows:
@@ -108,25 +114,6 @@ def _sample(
 def _shuffled(source: Source) -> str:
     """Neighbours in a folder are often alike. Only the name counts, so that moving files changes nothing."""
     return digest(ascii((Path(source.path).name, source.start_seconds, source.end_seconds)).encode())
-
-
-class _Windows:
-    """The video stage that keeps a few windows, away from the ends, where titles and fades are."""
-
-    def __init__(self, spec: BackboneSpec, preprocessing: Preprocessing, count: int) -> None:
-        self._offsets, self._preprocessing, self._count = spec.window.offsets, preprocessing, count
-
-    def begin(self, timeline: Timeline) -> Sequence[int]:
-        centres = np.unique(((np.arange(self._count) + 0.5) * timeline.frame_count / self._count).astype(int))
-        self._windows = np.add.outer(centres, self._offsets).clip(0, timeline.frame_count - 1).tolist()
-        self._frames: dict[int, Tensor] = {}
-        return sorted(set(itertools.chain(*self._windows)))
-
-    def feed(self, index: int, frame: Frame) -> None:
-        self._frames[index] = resize_and_crop(frame, self._preprocessing)
-
-    def finish(self) -> list[list[Tensor]]:
-        return [[self._frames[index] for index in window] for window in self._windows]
 
 
 def _generate(spec: BackboneSpec, preprocessing: Preprocessing) -> Iterator[list[Tensor]]:

@@ -2,11 +2,10 @@
 
 import importlib
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...artifacts.errors import InputError, require
+from ...artifacts.errors import InputError, require, require_extra
 from ...artifacts.files import digest
 from ...artifacts.own_code import Choice, name_of
 from ..devices import has_native_bfloat16, worker_devices
@@ -28,7 +27,6 @@ def check_backbone(
     """Raise `InputError` now for whatever would stop `load_backbone`, or `Backbone.maps`, in a worker."""
     spec, name = backbone_spec(choice), name_of(choice)
     choose_precision(spec, settings.precision, worker_devices(settings.device, 1)[0])
-    _require_extra(spec.extra, spec.extra, name)
     has_maps = spec.has_maps
     # Building takes seconds, in which no worker has started, so a file known to fit is not tried again.
     if not is_pinned(spec, weights):
@@ -104,13 +102,14 @@ def build(spec: BackboneSpec, weights: Weights) -> "Built":
     """The network in float32 on the CPU, with every weight from the file."""
     from .families.checkpoint import Checkpoint
 
-    _require_extra(spec.extra, spec.extra, spec.name)
     family = importlib.import_module(f".families.{spec.family}", __package__)
     return family.build(spec, weights if spec.code else Checkpoint(spec, Path(weights.path)))
 
 
 def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:
     """What `asked` comes to on this device, or an `InputError` if it cannot be had there."""
+    if spec.extra:
+        require_extra(spec.extra, spec.extra, spec.name)
     if asked == "auto":
         return "fp16" if device != "cpu" else "bf16" if has_native_bfloat16() else "fp32"
     require(asked != "fp16" or device != "cpu", "--precision fp16 needs a GPU. On the CPU use auto or bf16.")
@@ -119,15 +118,8 @@ def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:
         if not spec.has_int8:
             able = ", ".join(name for name, other in BACKBONES.items() if other.has_int8)
             raise InputError(f"{spec.name} cannot run in int8; {able} can. Use --precision auto for it.")
-        _require_extra("int8", "openvino", "--precision int8")
+        require_extra("int8", "openvino", "--precision int8")
     return asked
-
-
-def _require_extra(extra: str | None, module: str | None, user: str) -> None:
-    require(
-        module is None or find_spec(module) is not None,
-        f'{user} needs {module}. Install it with: pip install "vidcap[{extra}]"',
-    )
 
 
 def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int, ...]) -> "Runner":

@@ -1,10 +1,12 @@
 """One decode of one video, feeding any number of stages."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +29,18 @@ class Decoded:
     decoder: str  # name and version
 
 
-def decode(source: Source, stages: Sequence[VideoStage], settings: DecodeSettings) -> Decoded:
-    """Feed each stage the frames that it wants, in order. Raises `VideoError` if there are none."""
+def decode(
+    source: Source,
+    stages: Sequence[VideoStage],
+    settings: DecodeSettings,
+    beat: Callable[[], None] = lambda: None,
+) -> Decoded:
+    """Feed each stage the frames that it wants, in order, and call `beat` at each. Raises `VideoError`."""
     reader = _open(source, settings)
     for _ in range(_MAX_PASSES):
         check_seconds(reader.timeline.duration_seconds, settings)
         try:
-            _feed(reader, stages)
+            _feed(reader, stages, beat)
         except StartAgain:
             continue
         return Decoded(reader.timeline, reader.damage, reader.name)
@@ -46,11 +53,30 @@ def read_frames(path: str | os.PathLike[str], count: int) -> Frame:
     Returns uint8 RGB of shape (count, height, width, 3), with repeats if the video has fewer frames.
     A damaged video is sampled from the frames that can be recovered; one with none raises `VideoError`.
     """
-    stage = _Samples(
-        from_mapping(Sampling, {"frames": int(count) if isinstance(count, np.integer) else count})
-    )
-    decode(Source(os.fspath(path)), [stage], DecodeSettings())
-    return stage.frames
+    sampling = from_mapping(Sampling, {"frames": int(count) if isinstance(count, np.integer) else count})
+    frames, timeline = pick_frames(Source(os.fspath(path)), DecodeSettings(), sampling.indices, np.array)
+    indices = sampling.indices(timeline)
+    sampled = np.empty((len(indices), timeline.height, timeline.width, 3), np.uint8)
+    for index in list(frames):
+        sampled[indices == index] = frames.pop(index)  # so that no frame is held twice
+    return sampled
+
+
+def pick_frames(
+    source: Source,
+    settings: DecodeSettings,
+    choose: Callable[[Timeline], Any],
+    convert: Callable[[Frame], Any],
+) -> tuple[dict[int, Any], Timeline]:
+    """What `convert` makes of each frame that `choose` names and the video has, by rising index."""
+    kept = {}
+
+    def begin(timeline: Timeline) -> Sequence[int]:
+        kept.clear()
+        return [index for index in np.unique(choose(timeline)).tolist() if index < timeline.frame_count]
+
+    stage: Any = SimpleNamespace(begin=begin, feed=lambda index, frame: kept.update({index: convert(frame)}))
+    return kept, decode(source, [stage], settings).timeline
 
 
 def _open(source: Source, settings: DecodeSettings) -> Reader:
@@ -70,27 +96,14 @@ def _open(source: Source, settings: DecodeSettings) -> Reader:
     return PyavReader(source, settings)
 
 
-def _feed(reader: Reader, stages: Sequence[VideoStage]) -> None:
+def _feed(reader: Reader, stages: Sequence[VideoStage], beat: Callable[[], None]) -> None:
+    beat()
     wants = np.zeros((len(stages), reader.timeline.frame_count), dtype=bool)
     for row, stage in zip(wants, stages, strict=True):
         row[np.asarray(stage.begin(reader.timeline), dtype=np.int64)] = True
     with closing(reader.frames(np.flatnonzero(wants.any(axis=0)))) as frames:
         for index, frame in frames:
+            beat()
             for row, stage in zip(wants, stages, strict=True):
                 if row[index]:
                     stage.feed(index, frame)
-
-
-class _Samples:
-    """The stage that keeps the sampled frames themselves."""
-
-    def __init__(self, sampling: Sampling) -> None:
-        self._sampling = sampling
-
-    def begin(self, timeline: Timeline) -> Sequence[int]:
-        self._indices = self._sampling.indices(timeline)
-        self.frames = np.empty((len(self._indices), timeline.height, timeline.width, 3), dtype=np.uint8)
-        return np.unique(self._indices).tolist()
-
-    def feed(self, index: int, frame: Frame) -> None:
-        self.frames[self._indices == index] = frame

@@ -59,3 +59,8 @@ def check_decoder(settings: DecodeSettings) -> None:
         'decord is not installed. Install it with: pip install "vidcap[decord]" (x86-64 only), '
         "or use --decoder pyav.",
     )
+
+
+def middles(parts: int, timeline: Timeline) -> NDArray[np.int64]:
+    """The middle frames of equal parts, which keeps away from the ends, where titles and fades are."""
+    return np.unique(((np.arange(parts) + 0.5) * timeline.frame_count / parts).astype(np.int64))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...artifacts.errors import InputError, require
@@ -69,7 +69,8 @@ def extract_inputs(
     ids, damaged = defaultdict(list), {}  # two ids of a table may name one span
     for video_id, video in assign_ids(videos, {}, lambda source: None).items():
         ids[video.source].append(video_id)
-    tasks: deque[Task] = deque(VideoTask(Video(*astuple(source), "", None), variants) for source in ids)
+    unhashed = (Video(each.path, each.start_seconds, each.end_seconds, "", None) for each in ids)
+    tasks: deque[Task] = deque(VideoTask(each, variants) for each in unhashed)
     with Runner(job) as runner, progress("Captioning", len(videos), "videos") as advance:
         runner.start(job.backbones, job.device, [], len(ids))
         for task, outcome in runner.run(tasks):

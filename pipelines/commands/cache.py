@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...artifacts.cache import Cache
 from ...parsing.wording import counted, listed
-from .common import SOME_FAILED, new_parser, run, show
+from .common import SEVERAL, SOME_FAILED, new_parser, run, show
 
 
 def _info(arguments: argparse.Namespace) -> int:
@@ -115,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         "show what would go, with leftover temporary files, and then remove it",
         example="--features resnet18",
     )
-    several = {"nargs": "+", "action": "extend", "default": []}
+    several: dict[str, Any] = SEVERAL | {"default": []}
     add("--videos", metavar="ID", help="with their artifacts, but not their captions", **several)
     add("--features", metavar="NAME", help="NAME or NAME@TAG", **several)
     add("--variants", metavar="NAME", help="of any kind, as info lists them", **several)

@@ -8,7 +8,7 @@ from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
 from ...parsing.wording import counted
 from ..console import note, one_line, warn
-from .common import SOME_FAILED, add_encoding_option, named_file, new_parser, run
+from .common import SEVERAL, SOME_FAILED, add_encoding_option, named_file, new_parser, run
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -21,22 +21,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("run", metavar="RUN", help="a folder that vidcap-train wrote")
-    add(
-        "videos", nargs="*", metavar="VIDEOS", help="video files or folders, extracted as the run's cache was"
-    )
+    add("videos", nargs="*", metavar="VIDEOS", help="files or folders, extracted as the run's cache was")
     add("--cache", metavar="DIR", help="caption the videos of this cache instead")
     add("--split", choices=SPLITS, help="only this split of the cache")
     add("--beam", type=int, metavar="N", help="the beam's width; 1 is greedy (default: the run's)")
     add("--json", action="store_true", help='print COCO results: [{"image_id", "caption"}]')
     add("--explain", metavar="DIR", help="write a page for each video that shows what the model looked at")
-    add(
-        "--weights",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME=FILE",
-        help="a backbone's weights, where they cannot be downloaded",
-    )
+    add("--weights", metavar="NAME=FILE", default=[], help="where they cannot be downloaded", **SEVERAL)
     add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
     add_encoding_option(parser)
@@ -45,13 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         "your own code", "a run never runs code by itself, so name it again"
     ).add_argument
     add("--model", metavar="FILE.py:Class", help="the run's captioner")
-    add(
-        "--features",
-        metavar="FILE.py:Class",
-        nargs="+",
-        action="extend",
-        help="its backbones, for raw videos",
-    )
+    add("--features", metavar="FILE.py:Class", help="its backbones, for raw videos", **SEVERAL)
     add("--allow-changed-code", action="store_true", help="go on though a file has changed since training")
     return parser
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .common import add_encoding_option, named_file
+from .common import SEVERAL, add_encoding_option, named_file
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -24,9 +24,8 @@ def add_caption_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=FILE",
         dest="split_files",
         type=named_file("test=test_list.txt"),
-        nargs="+",
-        action="extend",
         default=[],
         help="a file that lists the videos of train, val or test",
+        **SEVERAL,
     )
     add_column_options(parser)

@@ -15,6 +15,7 @@ from ...artifacts.errors import VidcapError
 from ..console import printable, speaking_to_stderr
 
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}  # of a flag that may also be repeated
 
 
 def new_parser(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .caption_options import add_column_options
-from .common import new_parser, run
+from .common import SEVERAL, new_parser, run
 
 _TERMINAL = Path("-")
 
@@ -20,15 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add = parser.add_argument
     add("predictions", metavar="PREDICTIONS", type=Path, help="one caption a video, in any caption layout")
-    add(
-        "--references",
-        metavar="FILE",
-        type=Path,
-        nargs="+",
-        action="extend",
-        required=True,
-        help="caption files, with any id mapping or split lists",
-    )
+    about = "caption files, with any id mapping or split lists"
+    add("--references", metavar="FILE", type=Path, required=True, help=about, **SEVERAL)
     add("--split", metavar="NAME[=FILE]", help="use only the references of train, val or test")
     add("--strict", action="store_true", help="refuse if a video is on one side only")
     add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and takes longest")

@@ -2,12 +2,12 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from ...artifacts.errors import require
 from ..experiments.names import SHIPPED
 from .caption_options import add_caption_options
-from .common import SOME_FAILED, named_file, new_parser, run, show
+from .common import SEVERAL, SOME_FAILED, named_file, new_parser, run, show
 
 
 def _frames(text: str) -> int | Literal["all"]:
@@ -23,26 +23,16 @@ def _parser() -> argparse.ArgumentParser:
         "Fill a cache with features, trajectories, captions and transitions.",
         "videos/ --captions captions.csv --cache cache",
     )
-    several = {"nargs": "+", "action": "extend", "default": []}
+    several: dict[str, Any] = SEVERAL | {"default": []}
     add = parser.add_argument
-    add(
-        "videos",
-        metavar="VIDEOS",
-        nargs="*",
-        help="files, folders, or lists of them; if none, the cache's own",
-    )
+    add("videos", metavar="VIDEOS", nargs="*", help="files, folders or lists; if none, the cache's own")
     add("--cache", metavar="DIR", help="made if it is not there")
     add("--captions", metavar="FILE", help="in any known layout", **several)
     add("--config", metavar="FILE.toml", help="settings for any stage")
     add_caption_options(parser)
 
     add = parser.add_argument_group("what to extract").add_argument
-    add(
-        "--features",
-        metavar="NAME",
-        help="backbones, or your own as FILE.py:Class; resnet50 if videos are given",
-        **several,
-    )
+    add("--features", metavar="NAME", help="backbones, or FILE.py:Class; resnet50 by default", **several)
     add("--frames", metavar="N", type=_frames, help='evenly spaced rows a video (25), or "all"')
     add("--fps", metavar="R", type=float, help="rows a second, by timestamp")
     add("--trajectories", action="store_true", help="tracks, clusters and TDD descriptors, for TSA-ED")
@@ -54,13 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--strict", action="store_true", default=None, help="fail damaged videos")
 
     add = parser.add_argument_group("networks").add_argument
-    add(
-        "--weights",
-        metavar="NAME=FILE",
-        type=named_file("c3d=c3d.pickle"),
-        help="in place of the published ones",
-        **several,
-    )
+    named = named_file("c3d=c3d.pickle")
+    add("--weights", metavar="NAME=FILE", type=named, help="in place of the published ones", **several)
     add("--precision", choices=("auto", "fp32", "bf16", "fp16", "int8"), help="auto by default")
     add("--device", metavar="D", help="auto, cpu, cuda, or GPUs by number as in cuda:0,2")
     add("--list-features", action="store_true", help="show the backbones, and exit")
@@ -71,9 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--scheduler", "--scheduler-file", metavar="ADDRESS", help="a Dask scheduler's address, or its file")
     add("--shard", metavar="I/N", help="do only part I of N, counting from 0")
     add("--timeout", metavar="SECONDS", type=float, help="the time limit for each video")
-    add(
-        "--retry-failed", action="store_true", default=None, help="try refused videos again, though unchanged"
-    )
+    add("--retry-failed", action="store_true", default=None, help="try refused videos again")
     return parser
 
 

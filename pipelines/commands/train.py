@@ -9,7 +9,7 @@ from ...artifacts.errors import require
 from ...captioners.models.table import MODELS
 from ..console import note, warn
 from ..experiments.names import SHIPPED
-from .common import SOME_FAILED, new_parser, run, show
+from .common import SEVERAL, SOME_FAILED, new_parser, run, show
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -22,19 +22,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("cache", metavar="CACHE", help="a cache that vidcap-extract filled")
-    add(
-        "--model",
-        metavar="NAME",
-        help=f"{', '.join(MODELS)}, or your own as FILE.py:Class (default: tdconved)",
-    )
+    add("--model", metavar="NAME", help=f"{', '.join(MODELS)}, or FILE.py:Class (default: tdconved)")
     add("--out", metavar="RUN", help="the run folder to write; with --recipe, their parent (default: runs)")
-    add(
-        "--features",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help="features to concatenate, each as NAME, NAME@TAG or FILE.py:Class (default: the cache's)",
-    )
+    add("--features", metavar="NAME", help="to concatenate: NAME, NAME@TAG or FILE.py:Class", **SEVERAL)
     add("--tdd", metavar="NAME", help="the trajectory descriptors for TSA-ED, where the cache has several")
     add("--epochs", type=int, metavar="N", help="the most epochs to train (default: 30)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same run (default: 0)")
@@ -45,11 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--self-critical", action="store_true", default=None, help="with --init: train on CIDEr-D itself")
     add("--tensorboard", action="store_true", help="also log each epoch to RUN/tensorboard")
     add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and starts slowly")
-    add(
-        "--overwrite",
-        action="store_true",
-        help="replace the run that RUN holds, once the new one is finished",
-    )
+    add("--overwrite", action="store_true", help="replace the run in RUN, once the new one is finished")
 
     add = parser.add_argument_group(
         "recipes", "many runs and one table; finished runs are skipped"

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...artifacts.cache import MARKER, Cache
-from ...artifacts.errors import require
+from ...artifacts.errors import require, require_extra
 from ...artifacts.files import write_atomically
 from ...artifacts.own_code import parse_choice
 from ...captioners.settings import TrainSettings
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike, choices, choose_cluster
 from ..config import Config, ConfigSource, load_config
-from ..training.tensorboard_log import check_tensorboard
 from ..workers.settings import JobSettings
 from . import formats
 from .plan import plan_rows
@@ -80,7 +79,7 @@ def train_recipe(
         if cluster is None:
             worker_devices(each.row.settings["train"].get("device", "auto"), 1)
     if tensorboard and cluster is None:
-        check_tensorboard()
+        require_extra("tensorboard", "tensorboard", "--tensorboard")
 
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     failed = run_missing(

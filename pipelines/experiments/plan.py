@@ -114,9 +114,7 @@ def _read_data(
 def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Sequence[int]) -> PlannedRow:
     """The label is no part of the name, so recipes share the runs that they have in common."""
     assert row.model is not None
-    model, train, search = read_settings(
-        model_spec(row.model), Config(row.settings), initialised=source is not None
-    )
+    model, train, search = read_settings(model_spec(row.model), Config(row.settings), {} if source else None)
     settings = [identity(model), identity(train, *_NO_EFFECT), identity(search)]
     parts = [name := name_of(row.model), settings, data.key, source and source.runs[0].out.parent.name]
     parts += [row.model.sha256] if isinstance(row.model, OwnClass) else []

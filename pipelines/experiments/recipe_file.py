@@ -240,5 +240,5 @@ def _completed(row: Row, overrides: Sections, folder: Path) -> Row:
     features = tuple(parse_choice(each, folder) for each in row.features)
     settings = merged(row.settings, {name: overrides.get(name, {}) for name in TRAINING_SECTIONS})
     require("seed" not in settings["train"], "give seeds above the rows, as in seeds = [0, 1, 2].")
-    read_settings(model_spec(model), Config(settings), initialised=row.init is not None)
+    read_settings(model_spec(model), Config(settings), {} if row.init else None)
     return replace(row, model=model, features=features, tdd=tdd, settings=settings)

@@ -58,7 +58,7 @@ class VideoTask(Task):
         video, limits, decoded = self.video, worker.job.sections, None
         backbones = {each: worker.backbone(each) for each in variants if STAGES[each.kind].backbone}
         for variant in variants:
-            STAGES[variant.kind].warm_up(settings_of(variant, limits))
+            STAGES[variant.kind].warm_up(**settings_of(variant, limits))
         beat()
         try:
             before = stamp(video.path)

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -11,7 +12,8 @@ from xml.etree.ElementTree import Element
 from ...artifacts.errors import VidcapError
 from ...artifacts.manifests import Video
 from ...artifacts.own_code import name_of
-from ...extractors.video.decode import decode
+from ...extractors.video.decode import pick_frames
+from ...extractors.video.settings import middles
 from ...parsing.wording import counted
 from ..evaluation.score_tables import HEADINGS
 from ..runs.description import Description
@@ -104,19 +106,18 @@ def _frames(about: Description) -> Callable[[Clip], list[Element]]:
             return []
         if time.monotonic() > deadline:
             return [tag("p", "No frames: the videos take too long to decode.")]
-        from .thumbnails import Thumbnails
+        from .stills import thumbnail  # OpenCV is slow to import
 
-        stage = Thumbnails(lambda count: (count // 6, count // 2, 5 * count // 6), _THUMBNAIL_PIXELS)
         try:
             require_unchanged(clip.video)
-            decode(clip.video.source, [stage], about.inputs.decode_settings())
+            shrink = partial(thumbnail, side=_THUMBNAIL_PIXELS)
+            images, _ = pick_frames(
+                clip.video.source, about.inputs.decode_settings(), partial(middles, 3), shrink
+            )
         except (VidcapError, OSError):  # whose text may name a path, which a run must not hold
             return [tag("p", "No frames: the video has moved or changed since it was extracted.")]
         return [
-            tag(
-                "div.strip",
-                *(tag("img", src=each, alt="A frame of the clip") for each in stage.addresses.values()),
-            )
+            tag("div.strip", *(tag("img", src=each, alt="A frame of the clip") for each in images.values()))
         ]
 
     return frames

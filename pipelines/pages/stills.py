@@ -1,14 +1,17 @@
 """The frames that a page shows: each embedded once, and drawn wherever it is needed."""
 
+import base64
 from collections.abc import Iterable
+from functools import partial
 from xml.etree.ElementTree import Element
 
+import cv2
+
 from ...artifacts.errors import VideoError
-from ...artifacts.stages import Source
-from ...extractors.video.decode import decode
+from ...artifacts.stages import Frame, Source
+from ...extractors.video.decode import pick_frames
 from ...extractors.video.settings import DecodeSettings
 from .markup import tag
-from .thumbnails import Thumbnails, fitted
 
 _SIDE_PIXELS = 360  # the longer one
 _MANY, _SIDE_OF_MANY_PIXELS = 60, 180
@@ -26,14 +29,16 @@ class Stills:
         self, source: Source, settings: DecodeSettings, indices: Iterable[int], frame_count: int | None
     ) -> None:
         """`frame_count` is what the video had when it was extracted, if known. Raises `VideoError`."""
-        wanted = set(indices)
-        stage = Thumbnails(lambda _: wanted, _SIDE_OF_MANY_PIXELS if len(wanted) > _MANY else _SIDE_PIXELS)
-        timeline = decode(source, [stage], settings).timeline
-        if len(stage.addresses) < len(wanted) or frame_count not in (None, timeline.frame_count):
+        wanted = sorted(set(indices))
+        side = _SIDE_OF_MANY_PIXELS if len(wanted) > _MANY else _SIDE_PIXELS
+        images, timeline = pick_frames(source, settings, lambda _: wanted, partial(thumbnail, side=side))
+        if len(images) < len(wanted) or frame_count not in (None, timeline.frame_count):
             raise VideoError("it has changed since it was extracted")
-        self.width, self.height = fitted(timeline.width, timeline.height, _SIDE_PIXELS)
-        self._images = stage.addresses
-        self._seconds = {index: float(timeline.times_seconds[index]) for index in stage.addresses}
+        self.width, self.height = _fitted(timeline.width, timeline.height, _SIDE_PIXELS)
+        self._images, self._seconds = (
+            images,
+            {index: float(timeline.times_seconds[index]) for index in images},
+        )
 
     def definitions(self) -> Element:
         images = (
@@ -54,3 +59,18 @@ class Stills:
 
     def figure(self, index: int, *drawn: Element) -> Element:
         return tag("figure", self.picture(index, *drawn), tag("figcaption", self.label(index)))
+
+
+def thumbnail(frame: Frame, side: int) -> str:
+    """A JPEG data address, with a longer side of at most `side` pixels."""
+    height, width, _ = frame.shape
+    small = cv2.resize(
+        frame, _fitted(width, height, min(max(width, height), side)), interpolation=cv2.INTER_AREA
+    )
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 82])
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+
+
+def _fitted(width: int, height: int, side: int) -> tuple[int, int]:
+    scale = side / max(width, height)
+    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -107,19 +107,24 @@ class RunFolder:
             return Description.from_json(about, model, about["words"]), history, tensors
 
     def finish(
-        self, description: Description, weights: Mapping[str, "Tensor"], results: Mapping[str, Any]
+        self,
+        description: Description,
+        weights: Mapping[str, "Tensor"],
+        metrics: Mapping[str, Any],
+        split: Mapping[str, list[str]],
+        predictions: Mapping[str, Mapping[str, str]],
     ) -> None:
-        """Write the run, with `results` by file name. Until it is whole, the checkpoint stands for it."""
+        """Write the run; `predictions` are by split. Until it is whole, the checkpoint stands for it."""
+        results: dict[str, Any] = {
+            PREDICTIONS[name]: coco_results(captions) for name, captions in predictions.items()
+        }
+        results |= {METRICS: metrics, SPLIT: split, VOCABULARY: description.tokenizer.to_json()}
         with self._writing():
             for name in (DESCRIPTION, REPORT):
                 (self.path / name).unlink(missing_ok=True)
             self._write_tensors(WEIGHTS, weights, None)
             about = description.to_json() | {"weights_sha256": path_sha256(self.path / WEIGHTS)}
-            for name, value in {
-                **results,
-                VOCABULARY: description.tokenizer.to_json(),
-                DESCRIPTION: about,
-            }.items():
+            for name, value in (*results.items(), (DESCRIPTION, about)):
                 write_atomically(self.path / name, f"{json.dumps(value, indent=1)}\n".encode())
             (self.path / CHECKPOINT).unlink(missing_ok=True)
 

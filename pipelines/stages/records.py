@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...artifacts.stages import Frame, Source, Timeline, VideoStage
+from ...artifacts.stages import Source
 from ...artifacts.variants import Variant
 from ...extractors.video.decode import Decoded, decode
 from .keys import settings_of
@@ -49,23 +49,8 @@ def make_records(
         assert passes, f"nothing makes what {waiting[0].label} derives from"
         for decoding, stages in passes.items():
             if decoding:
-                decoded = decode(source, [_Heartbeat(each, beat) for each in stages.values()], decoding)
+                decoded = decode(source, list(stages.values()), decoding, beat)
             for variant, started in stages.items():
                 records[variant] = started.finish()
                 beat()
                 yield Made(variant, records[variant], decoded)
-
-
-class _Heartbeat:
-    """A stage around another, which reports each frame as a sign of life."""
-
-    def __init__(self, stage: VideoStage, beat: Callable[[], None]) -> None:
-        self._stage, self._beat = stage, beat
-
-    def begin(self, timeline: Timeline) -> Sequence[int]:
-        self._beat()
-        return self._stage.begin(timeline)
-
-    def feed(self, index: int, frame: Frame) -> None:
-        self._beat()
-        self._stage.feed(index, frame)

@@ -48,7 +48,7 @@ class Stage:
     parent: str | None = None  # the stage whose record it needs
     backbone: Literal["rows", "maps"] | None = None  # what it needs of one
     decodes: bool = True
-    warm_up: Callable[[Mapping[str, Any]], None] = lambda settings: None  # before a video's time limit runs
+    warm_up: Callable[..., None] = lambda **sections: None  # runs before a video's time limit does
 
 
 # OpenCV and Numba are slow to import, so each stage imports its own only when it starts.
@@ -67,38 +67,30 @@ def _tracks(given: Given) -> Any:
 def _clusters(given: Given) -> Any:
     from ...trajectories.clustering import find_clusters
 
-    return SimpleNamespace(
-        finish=lambda: find_clusters(given.records["tracks"], given.settings["clustering"])
-    )
+    clusters = find_clusters(given.records["tracks"], given.settings["clustering"])
+    return SimpleNamespace(finish=lambda: clusters)
 
 
 def _tdd(given: Given) -> Any:
     from ...trajectories.tdd import TddStage
 
-    return TddStage(
-        given.records["tracks"], given.records["clusters"], given.backbone.maps, given.settings["tdd"]
-    )
+    tracks, clusters = given.records["tracks"], given.records["clusters"]
+    return TddStage(tracks, clusters, given.backbone.maps, given.settings["tdd"])
 
 
 @cache
-def _compile_tracker(settings: TrackSettings) -> None:
+def _compile_tracker(decode: DecodeSettings, tracking: TrackSettings) -> None:
     """Numba compiles at first use."""
     frames = np.zeros((18, 96, 128, 3), np.uint8)
     patch = np.random.default_rng(0).integers(0, 256, (12, 12, 1)).repeat(4, 0).repeat(4, 1)
     for index, frame in enumerate(frames):
         frame[24:72, 2 * index : 2 * index + 48] = patch
-    cluster(track(frames, settings))
+    cluster(track(frames, tracking))
 
 
 STAGES = {
     "features": Stage("features", FrameFeatures, ("decode", "sampling"), _features, backbone="rows"),
-    "tracks": Stage(
-        "tracks",
-        Tracks,
-        ("decode", "tracking"),
-        _tracks,
-        warm_up=lambda each: _compile_tracker(each["tracking"]),
-    ),
+    "tracks": Stage("tracks", Tracks, ("decode", "tracking"), _tracks, warm_up=_compile_tracker),
     "clusters": Stage("clusters", Clusters, ("clustering",), _clusters, "tracks", decodes=False),
     "tdd": Stage("TDD descriptors", Candidates, ("tdd",), _tdd, "clusters", backbone="maps"),
 }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...artifacts.errors import require_extra
 from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
 from ...captioners.models.table import model_spec
 from ...extractors.devices import worker_devices
@@ -12,7 +13,6 @@ from ..config import ConfigSource, load_config
 from ..dataset.corpus import open_corpus
 from ..runs.folder import RunFolder
 from .settings import read_settings
-from .tensorboard_log import check_tensorboard
 from .warm_start import WarmStart
 
 
@@ -62,21 +62,14 @@ def train(
     sections, start = load_config(config), None if init is None else WarmStart(init, model)
     model = start.about.model if start else "tdconved" if model is None else model
     spec = model_spec(model)
-    overrides = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
+    flags = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
     model_settings, settings, search = read_settings(
-        spec,
-        sections,
-        initialised=start is not None,
-        inherited=start.inherited() if start else None,
-        self_critical=self_critical,
-        **overrides,
+        spec, sections, start and start.inherited(), self_critical=self_critical, **flags
     )
     if tensorboard:
-        check_tensorboard()
+        require_extra("tensorboard", "tensorboard", "--tensorboard")
     (chosen_device,) = worker_devices(settings.device, 1)
-    folder = RunFolder(
-        out, model, "To train again with it as it is, choose another --out or add --overwrite."
-    )
+    folder = RunFolder(out, model, "To train with it as it is, choose another --out or add --overwrite.")
     folder.check_free(overwrite)
     if start:
         its_features, its_tdd = start.input_names(cache)

@@ -19,14 +19,8 @@ from ...captioners.metrics import CiderD, Scores, score
 from ...captioners.models.table import model_spec
 from ...captioners.search import search_videos
 from ...captioners.settings import SearchSettings, TrainSettings
+from ...captioners.training import numerics
 from ...captioners.training.epochs import Epoch, best_epoch, is_done
-from ...captioners.training.numerics import (
-    at_most_threads,
-    keep_freed_memory,
-    memory_errors,
-    repeatable,
-    trains_faster_in_bfloat16,
-)
 from ...captioners.training.trainer import DivergedError, Trainer
 from ...extractors.devices import has_native_bfloat16
 from ...parsing.wording import counted
@@ -34,16 +28,7 @@ from ..console import note, progress, warn
 from ..dataset.corpus import Corpus
 from ..pages.report import Clip, write_report
 from ..runs.description import Description
-from ..runs.folder import (
-    CHECKPOINT,
-    METRICS,
-    PREDICTIONS,
-    REPORT,
-    SPLIT,
-    TENSORBOARD,
-    RunFolder,
-    coco_results,
-)
+from ..runs.folder import CHECKPOINT, PREDICTIONS, REPORT, TENSORBOARD, RunFolder
 from ..workers.resources import usable_cores
 from .data import TrainingData
 from .tensorboard_log import tensorboard_log
@@ -66,7 +51,8 @@ class Fitting:
         self._device, self._start = torch.device(device), start
         self._data = data = TrainingData(corpus, model_spec(model).tokenizer, settings, self._device, start)
         self._bfloat16 = settings.precision == "bf16" or (
-            settings.precision == "auto" and trains_faster_in_bfloat16(self._device, has_native_bfloat16())
+            settings.precision == "auto"
+            and numerics.trains_faster_in_bfloat16(self._device, has_native_bfloat16())
         )
         self._description = Description(
             model,
@@ -85,9 +71,9 @@ class Fitting:
     ) -> tuple[dict[str, Any], dict[str, str]]:
         """Train and write the run. Returns what `metrics.json` holds, and the test videos' captions."""
         self._data.report()
-        keep_freed_memory()
-        advice = "Lower batch_size or rows in [train], or the widths in [model]."
-        with repeatable(self._device), at_most_threads(usable_cores()), memory_errors(advice):
+        numerics.keep_freed_memory()
+        memory = numerics.memory_errors("Lower batch_size or rows in [train], or the widths in [model].")
+        with numerics.repeatable(self._device), numerics.at_most_threads(usable_cores()), memory:
             model, trainer = self.start()
             if folder.has_checkpoint:
                 self._resume(trainer, folder, overwrite)
@@ -99,10 +85,7 @@ class Fitting:
         note(f"Scoring epoch {best_epoch(trainer.history).number}.")
         scores = self._scores(predictions, meteor)
         metrics = self._metrics(trainer.history, scores)
-        results = {name: coco_results(predictions[split]) for split, name in PREDICTIONS.items()}
-        folder.finish(
-            self._description, trainer.best_weights, {METRICS: metrics, SPLIT: self._data.ids, **results}
-        )
+        folder.finish(self._description, trainer.best_weights, metrics, self._data.ids, predictions)
         self._report(folder, metrics, predictions, scores)
         return metrics, predictions["test"]
 

@@ -10,25 +10,18 @@ from ..config import Config
 
 
 def read_settings(
-    spec: ModelSpec,
-    config: Config,
-    *,
-    initialised: bool,
-    inherited: Mapping[str, Mapping[str, Any]] | None = None,
-    **overrides: Any,
+    spec: ModelSpec, config: Config, inherited: Mapping[str, Mapping[str, Any]] | None, **overrides: Any
 ) -> tuple[Any, TrainSettings, SearchSettings]:
-    """`inherited` holds defaults by section, from the run that training starts from. `overrides`: [train]."""
-    inherited = inherited or {}
-    model = config.section("model", spec.settings_class, defaults=inherited.get("model"))
-    defaults = {**spec.training, **inherited.get("train", {})}
-    train = config.section("train", TrainSettings, defaults=defaults, **overrides)
+    """`inherited` holds defaults by section if training starts from a run. `overrides` are of [train]."""
+    from_run = inherited or {}
+    model = config.section("model", spec.settings_class, from_run.get("model"))
+    defaults = {**spec.training, **from_run.get("train", {})}
+    train = config.section("train", TrainSettings, defaults, **overrides)
     if train.self_critical:
         require(
-            initialised,
+            inherited is not None,
             "self-critical training starts from a trained model. Name its run with --init, "
             "or in a recipe its row with init.",
         )
-        train = config.section(
-            "train", TrainSettings, defaults=defaults | SELF_CRITICAL_DEFAULTS, **overrides
-        )
-    return model, train, config.section("search", SearchSettings, defaults=inherited.get("search"))
+        train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
+    return model, train, config.section("search", SearchSettings, from_run.get("search"))

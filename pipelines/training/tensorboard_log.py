@@ -2,18 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
-from ...artifacts.errors import require
 from ...captioners.training.epochs import Epoch
-
-
-def check_tensorboard() -> None:
-    require(
-        find_spec("tensorboard") is not None,
-        'TensorBoard is not installed. Install it with: pip install "vidcap[tensorboard]"',
-    )
 
 
 @contextmanager

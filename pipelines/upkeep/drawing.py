@@ -15,7 +15,7 @@ from ...artifacts.files import atomic_path
 from ...artifacts.records import Clusters, Tracks
 from ...artifacts.stages import Frame, Source, Timeline
 from ...extractors.video.decode import decode as decode_video
-from ...extractors.video.settings import DecodeSettings
+from ...extractors.video.settings import DecodeSettings, middles
 from ...trajectories.drawing import Overlay
 
 SHEET_FRAMES, SHEET_COLUMNS, SHEET_GAP_PIXELS = 12, 4, 4
@@ -64,10 +64,7 @@ class _Sheet:
     def begin(self, timeline: Timeline) -> Sequence[int]:
         self._timeline = timeline
         self._tiles: list[Frame] = []
-        # The middles of equal parts: in the very first frame, no track has moved yet.
-        return sorted(
-            {int((part + 0.5) * timeline.frame_count / SHEET_FRAMES) for part in range(SHEET_FRAMES)}
-        )
+        return middles(SHEET_FRAMES, timeline).tolist()  # in the very first frame, no track has moved yet
 
     def feed(self, index: int, frame: Frame) -> None:
         self._tiles.append(self._overlay.draw(index, frame, _title(self._timeline, index)))

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import dask.config
 from distributed import Client, LocalCluster
@@ -32,33 +32,23 @@ _LOCAL_CONFIG = {
 }
 
 
-class Cluster(Protocol):
-    client: Client
+class Cluster:
+    """Examines each worker once. One that is unfit stops the job at the start, and later is left out.
 
-    def workers(self) -> dict[str, int]:
-        """The threads of each worker that may be given tasks now."""
-        ...
+    `videos` are paths that the workers must see. None stands for our own cluster, which needs no examining.
+    """
 
-
-class _Local:
-    def __init__(self, client: Client) -> None:
-        self.client = client
-        self._workers: Any = client.nthreads()
-
-    def workers(self) -> dict[str, int]:
-        return self._workers
-
-
-class _Joined:
-    """Examines each worker once. One that is unfit stops the job at the start, and later is left out."""
-
-    def __init__(self, client: Client, job: Job, videos: list[str]) -> None:
+    def __init__(self, client: Client, job: Job, videos: list[str] | None) -> None:
         self.client, self._job, self._videos = client, job, videos
         self._fit: dict[str, bool] = {}
         self._slots: Counter[str] = Counter()  # by host
         self._placeholder: Any = None
+        self._own_workers: Any = client.nthreads() if videos is None else {}
 
     def workers(self) -> dict[str, int]:
+        """The threads of each worker that may be given tasks now."""
+        if self._videos is None:
+            return self._own_workers
         present = self._present()
         self._admit({address: threads for address, threads in present.items() if address not in self._fit})
         fit = {address: threads for address, threads in present.items() if self._fit.get(address)}
@@ -136,7 +126,7 @@ def local_cluster(job: Job) -> Iterator[Cluster]:
         client = Client(cluster, set_as_default=False)
         stack.callback(_leave, client.close)
         stack.callback(end_job, job.id)
-        yield _Local(client)
+        yield Cluster(client, job, None)
 
 
 @contextmanager
@@ -149,7 +139,7 @@ def joined_cluster(scheduler: str | Client, job: Job, videos: list[str]) -> Iter
             client = _connect(client)
             stack.callback(_leave, client.close)
         try:
-            yield _Joined(client, job, videos)
+            yield Cluster(client, job, videos)
         finally:
             with suppress(Exception):  # children that this misses end when they have been idle for a while
                 if client.status == "running":

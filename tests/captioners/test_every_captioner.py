@@ -171,7 +171,7 @@ def test_a_saved_run_loads_as_the_model_that_was_scored(about, tmp_path):
     scored = copy.deepcopy(model).eval()
     scored.load_state_dict(trainer.best_weights, strict=False)
     about = replace(about, frozen=frozen_sha256(frozen_weights(model)))
-    RunFolder(tmp_path).finish(about, trainer.best_weights, {})
+    RunFolder(tmp_path).finish(about, trainer.best_weights, {}, {}, {})
     read, weights = RunFolder(tmp_path, about.model).read()
     loaded = read.build(weights).eval()
     assert not read.differences(about) and weights.keys().isdisjoint(frozen_weights(model))

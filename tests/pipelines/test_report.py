@@ -11,12 +11,11 @@ from PIL import Image
 
 from support.pages import elements
 from support.toy_corpus import add_captions, small, toy_cache, toy_splits
-from vidcap.artifacts import InputError
+from vidcap.artifacts import InputError, errors
 from vidcap.captioners.metrics import score
 from vidcap.extractors import read_frames
 from vidcap.pipelines import train
 from vidcap.pipelines.pages.curves import curve
-from vidcap.pipelines.training import tensorboard_log
 
 MARKUP = '</li><script>document.title = "run"</script> & <img src=x>'
 SPLITS = {"a": "train", "b": "train", "c": "val", "d": "val", "<b>e": "test", "f": "test", "g": "test"}
@@ -97,6 +96,6 @@ def test_tensorboard_gets_each_epoch_of_the_last_run_once(tmp_path):
 
 
 def test_without_tensorboard_the_option_says_how_to_get_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(tensorboard_log, "find_spec", lambda name: None)
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"vidcap\[tensorboard\]"):
         quick(tmp_path / "cache", tmp_path / "run", tensorboard=True)

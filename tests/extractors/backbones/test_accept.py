@@ -53,10 +53,10 @@ COUNT_DECODES = """
 import os
 import vidcap.extractors.video.decode as module
 
-def decode(source, stages, settings, real=module.decode):
+def decode(source, stages, *more, real=module.decode):
     with open(os.environ["DECODES"], "a") as log:
         print(os.path.basename(source.path), len(stages), file=log)
-    return real(source, stages, settings)
+    return real(source, stages, *more)
 
 module.decode = decode
 """

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from support.backbones import cosines, embed, error, load, pictures, published
+from vidcap.artifacts import errors
 from vidcap.artifacts.errors import InputError, VideoError
 from vidcap.extractors import devices
-from vidcap.extractors.backbones import loading
 from vidcap.extractors.backbones.backbone import Backbone
 from vidcap.extractors.backbones.loading import check_backbone, choose_precision
 from vidcap.extractors.backbones.settings import NetworkSettings
@@ -68,7 +68,7 @@ def test_what_cannot_run_is_refused_before_the_weights_are_read(
     name, precision, device, message, monkeypatch
 ):
     pretend(monkeypatch, 1)
-    monkeypatch.setattr(loading, "find_spec", lambda module: None)
+    monkeypatch.setattr(errors, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=message):
         check_backbone(name, Weights("unread", "0"), NetworkSettings(precision, device))
 

@@ -45,7 +45,7 @@ def _install(folder):
         _log(folder, "loads.log", name)
         return real_load(name, *arguments, **keywords) if (folder / "real").exists() else _Colours(name)
 
-    def decode(source, stages, settings):
+    def decode(source, stages, settings, beat):
         stem = Path(source.path).stem
         _log(folder, "decodes.log", stem)
         if (folder / f"{stem}.crash").exists():
@@ -59,7 +59,7 @@ def _install(folder):
             raise ZeroDivisionError("as a bug would")
         while (folder / f"{stem}.wait").exists():
             time.sleep(0.02)
-        return real_decode(source, stages, settings)
+        return real_decode(source, stages, settings, beat)
 
     records.decode, job.load_backbone = decode, load_backbone
 
