@@ -10,7 +10,7 @@ import traceback
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any
 from .errors import InputError, VidcapError, did_you_mean, require
 from .files import digest
 
+OWN_FORMS = "your own as FILE.py:Class or, if Python can import it, package.module:Class"
 _REFERENCE = re.compile(
     r"(?:(?P<file>.+\.py)|(?!timm:)(?P<module>\w+(?:\.\w+)*)):(?P<name>[^\W\d]\w*)", re.DOTALL
 )
@@ -32,6 +33,7 @@ class OwnClass:
     name: str
     sha256: str
     package: str = ""  # that the file's relative imports start from
+    typed: str = field(default="", compare=False)  # which may also be the name of imported features
 
     def __str__(self) -> str:
         return f"{self.file}:{self.name}"
@@ -67,9 +69,11 @@ def parse_choice(given: Choice, folder: Path | None = None) -> Choice:
         is_package = bool(places) and places[0].name == "__init__.py"
         package = parts["module"] if is_package else parts["module"].rpartition(".")[0]
     files = list(dict.fromkeys(place for place in places if place.is_file()))
-    require(bool(files), f"{given}: no such {'file' if parts['file'] else 'module'}.")
+    if not files:
+        require(not parts["file"], f"{given}: no such file.")
+        return given  # imported features may have a name such as vgg:fc7
     require(len(files) == 1, f"{given} could be in {' or '.join(map(str, files))}. Give the file in full.")
-    return OwnClass(files[0], parts["name"], digest(files[0].read_bytes()), package)
+    return OwnClass(files[0], parts["name"], digest(files[0].read_bytes()), package, given)
 
 
 def name_of(choice: Choice) -> str:
@@ -89,7 +93,7 @@ def blaming(code: Choice | Path | None) -> Iterator[None]:
         if file is None or isinstance(error, VidcapError) or (isinstance(error, OSError) and not lines):
             raise
         place = f"{file}, line {lines[-1]}" if lines else f"while using {file}"
-        raise InputError(f"{place}: {type(error).__name__}: {error}. --debug shows the traceback.") from error
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
 
 
 def _installed(module: str) -> list[Path]:

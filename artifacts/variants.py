@@ -58,8 +58,9 @@ class Variant:
 def choose(variants: Iterable[Variant], name: Choice, what: str) -> Variant:
     """The one variant that `NAME`, `NAME@TAG` or a user's class means. `what` names the kind in messages."""
     variants = list(variants)
-    matches = [variant for variant in variants if name in (variant.name, variant.label)]
-    if isinstance(name, OwnClass):
+    typed = name.typed if isinstance(name, OwnClass) else name
+    matches = [variant for variant in variants if typed in (variant.name, variant.label)]
+    if isinstance(name, OwnClass) and not matches:
         matches = [each for each in variants if (each.name, each.code) == (name.name, name.sha256)]
         require(bool(matches), f"the cache has no {what} of {name} as that file is now. Extract them first.")
     if not matches:

@@ -1,8 +1,10 @@
-"""This checkout's commands against an earlier commit's, as whole processes that take turns.
+"""This checkout's commands against an earlier commit's, as whole processes.
 
 python benchmarks/against_commit.py DATA 9fde4b9
 
 DATA holds msrvtt/videos, msrvtt/features, msrvtt/videodatainfo_800.json and clips.csv.
+The two versions run at the same time, each on a core of its own, and swap cores every round. One after
+the other, a shared machine's drift would hide a difference of a few percent. Linux only.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -26,11 +29,17 @@ for path in sys.argv[1:]:
 """
 
 
-def seconds(source: Path, folder: Path, script: str, *arguments: object) -> float:
+def seconds(source: Path, folder: Path, script: str, *arguments: object, core: int | None = None) -> float:
     """`source` is a folder in which `vidcap` leads to one version's packages."""
-    start = time.perf_counter()
+    start, pinned = time.perf_counter(), [] if core is None else ["taskset", "-c", str(core)]
     subprocess.run(
-        [sys.executable, "-c", script, *map(str, arguments)],
+        [
+            *pinned,
+            sys.executable,
+            "-c",
+            script,
+            *(str(each).replace("{out}", str(source / "out")) for each in arguments),
+        ],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(source)},
         capture_output=True,
@@ -42,19 +51,19 @@ def seconds(source: Path, folder: Path, script: str, *arguments: object) -> floa
 def jobs(data: Path) -> dict[str, list[object]]:
     videos = sorted((data / "msrvtt/videos").iterdir())
     extract, train = COMMAND.format("extract"), COMMAND.format("train")
-    once = ["--epochs", 1, "--no-meteor", "--out", "out"]
+    once = ["--epochs", 1, "--no-meteor", "--out", "{out}"]
     return {
         "--help": [extract, "--help"],
-        "ResNet-50, 16 clips": [extract, *videos[:16], "--cache", "out"],
+        "ResNet-50, 8 clips": [extract, *videos[:8], "--cache", "{out}"],
         "Tracks and clusters, 8 clips": [TRACK, *videos[:8]],
-        "All trajectories, 4 clips": [
+        "All trajectories, 2 clips": [
             extract,
-            *videos[:4],
+            *videos[:2],
             "--features",
             "resnet18",
             "--trajectories",
             "--cache",
-            "out",
+            "{out}",
         ],
         "tdconved, an epoch": [train, "c800", "--config", "rows.toml", *once],
         "mp-lstm, an epoch": [train, "c800", "--model", "mp-lstm", *once],
@@ -66,11 +75,11 @@ def jobs(data: Path) -> dict[str, list[object]]:
 def prepare(source: Path, folder: Path, data: Path) -> None:
     """The caches and the run that both versions train from."""
     cache, extract, train = map(COMMAND.format, ("cache", "extract", "train"))
-    (folder / "rows.toml").write_text("[train]\nrows = 10\n")
+    (folder / "rows.toml").write_text("[train]\nrows = 5\n")
     seconds(source, folder, cache, "import", "c800", data / "msrvtt/features", "--name", "vgg")
     seconds(source, folder, extract, "--cache", "c800", "--captions", data / "msrvtt/videodatainfo_800.json")
     few = [
-        *sorted((data / "msrvtt/videos").iterdir())[:24],
+        *sorted((data / "msrvtt/videos").iterdir())[:12],
         "--captions",
         data / "clips.csv",
         "--cache",
@@ -86,7 +95,7 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("commit")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--only", default="", help="a part of a job's name")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -98,18 +107,24 @@ def main() -> None:
         (new / "vidcap").symlink_to(ROOT)
         prepare(old, folder, data)
         for source in (old, new):  # so that neither pays for compiling
-            seconds(source, folder, *jobs(data)["All trajectories, 4 clips"])
-            shutil.rmtree(folder / "out")
-        print(f"{'job':30}{arguments.commit:>10}{'now':>10}  ratio of the medians (range by round)")
+            seconds(source, folder, *jobs(data)["All trajectories, 2 clips"])
+            shutil.rmtree(source / "out")
+        print(f"{'job':30}{arguments.commit:>10}{'now':>10}  ratio of the means (range by round)")
         for name, job in jobs(data).items():
             if arguments.only not in name:
                 continue
             taken: dict[Path, list[float]] = {old: [], new: []}
             for number in range(arguments.rounds):
-                for source in (old, new)[:: 1 if number % 2 else -1]:
-                    taken[source].append(seconds(source, folder, *job))
-                    shutil.rmtree(folder / "out", ignore_errors=True)
-            before, now = map(statistics.median, taken.values())
+                cores = sorted(os.sched_getaffinity(0))[:2][:: 1 if number % 2 else -1]
+                with ThreadPoolExecutor(2) as pool:
+                    both = [
+                        pool.submit(seconds, source, folder, *job, core=core)
+                        for source, core in zip(taken, cores, strict=True)
+                    ]
+                for source, future in zip(taken, both, strict=True):
+                    taken[source].append(future.result())
+                    shutil.rmtree(source / "out", ignore_errors=True)
+            before, now = map(statistics.fmean, taken.values())
             ratios = [ours / theirs for theirs, ours in zip(*taken.values(), strict=True)]
             spread = f"({min(ratios):.3f} to {max(ratios):.3f})"
             print(f"{name:30}{before:10.2f}{now:10.2f}  {now / before:.3f} {spread}", flush=True)

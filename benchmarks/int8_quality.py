@@ -17,7 +17,6 @@ import torch
 from vidcap.artifacts import open_features
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.metrics import score
-from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.search import search_videos
 from vidcap.pipelines import extract
 from vidcap.pipelines.dataset.corpus import open_corpus
@@ -29,11 +28,9 @@ BACKBONE = "resnet50"
 def captions(run: str, features: Mapping[str, np.ndarray], ids: list[str]) -> dict[str, str]:
     """`vidcap-caption` rightly refuses features other than the run's, so this goes beneath it."""
     about, tensors = RunFolder(run).read()
-    model = model_spec(about.model).build(about.settings, about.sizes)
-    model.load_state_dict(tensors)
     loader = VideoLoader([features], None, rows=about.sizes.rows, memory_bytes=2**28, device="cpu")
-    found = search_videos(model.eval(), loader, ids, about.search)
-    return {video: " ".join(about.vocabulary.decode(words)) for video, words in found}
+    found = search_videos(about.build(tensors).eval(), loader, ids, about.search)
+    return {video: about.tokenizer.decode(words) for video, words in found}
 
 
 def main() -> None:
@@ -45,8 +42,10 @@ def main() -> None:
     arguments = parser.parse_args()
     corpus = open_corpus(arguments.cache, [BACKBONE])
     ids = sorted(video for video, split in corpus.splits.items() if split != "train")
-    paths = [corpus.inputs.source(video).path for video in ids]
-    training = [corpus.inputs.source(video).path for video in sorted(corpus.splits.keys() - set(ids))]
+    paths = [corpus.inputs.manifest.videos[video].path for video in ids]
+    training = [
+        corpus.inputs.manifest.videos[video].path for video in sorted(corpus.splits.keys() - set(ids))
+    ]
     usual = {video: corpus.inputs.features[0][video] for video in ids}
     with tempfile.TemporaryDirectory() as scratch:
         cache = arguments.int8_cache or Path(scratch) / "cache"

@@ -60,7 +60,7 @@ def main() -> None:
 
     def plain_epoch() -> None:
         for chosen in examples.shuffled(settings.batch_size, settings.captions_per_video, random)[:batches]:
-            own, captions, index = examples.take(chosen, CPU)
+            own, captions, index = examples.take(chosen, SIZES.tokens, CPU)
             inputs = loader.batch(own).features, [videos[each] for each in own]
             steps = sum(len(words) + 1 for words in captions.sentences)
             optimizer.zero_grad()

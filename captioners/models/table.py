@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ...artifacts.errors import InputError, require
-from ...artifacts.own_code import Choice, OwnClass, blaming
+from ...artifacts.own_code import OWN_FORMS, Choice, OwnClass, blaming
 from ...artifacts.settings import from_mapping
 from ...parsing.tokenizers import Tokenizer, WordTokenizer
 from ..settings import Sizes, TrainSettings
@@ -69,7 +69,7 @@ def model_spec(choice: Choice) -> ModelSpec:
     if isinstance(choice, OwnClass):
         return _own_spec(choice)
     if choice not in MODELS:
-        raise InputError(f'no model is called "{choice}". Choose from {", ".join(MODELS)}, or FILE.py:Class.')
+        raise InputError(f'no model is called "{choice}". Choose from {", ".join(MODELS)}, or {OWN_FORMS}.')
     return MODELS[choice]
 
 

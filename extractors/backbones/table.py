@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ...artifacts.errors import InputError, did_you_mean, require
-from ...artifacts.own_code import Choice, OwnClass
+from ...artifacts.own_code import OWN_FORMS, Choice, OwnClass
 from ..weights.files import HubFile, WebFile
 from .spec import BackboneSpec, Preprocessing, Window, to_pixels
 
@@ -108,7 +108,7 @@ def backbone_spec(name: Choice) -> BackboneSpec:
         return _timm(name)
     hint = did_you_mean(name.lower(), BACKBONES, quote="")
     raise InputError(
-        f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, timm:NAME, or FILE.py:Class."
+        f"unknown backbone {name!r}.{hint} Choose from {', '.join(BACKBONES)}, timm:NAME, or {OWN_FORMS}."
     )
 
 

@@ -41,8 +41,11 @@ def recipe_needs(
     """With `only`, of the rows that need no other features. It and `tdd` serve the rows that name none."""
     only, tdd, stored = choices(only), tdd and parse_choice(tdd), cache.variants() if cache else []
     # These can only be there already: what is named by its tag, imported, or of a class without its file.
-    at_hand = {each.label for each in stored} | {
+    at_hand: set[Choice] = {each.label for each in stored} | {
         each.name for each in stored if each.kind == "imported" or each.code
+    }
+    at_hand |= {
+        each for row in recipe.rows for each in row.features if getattr(each, "typed", None) in at_hand
     }
     unnamed = only or [each.name for each in stored if each.kind in FEATURE_KINDS] or [DEFAULT_BACKBONE]
     rows = [row for row in recipe.rows if row.model and (not only or set(row.features) <= {*only, *at_hand})]

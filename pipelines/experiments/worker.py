@@ -12,8 +12,9 @@ from typing import Any
 from ...artifacts.cache import MARKER
 from ...artifacts.errors import VidcapError
 from ...artifacts.manifests import Outcome
+from ...artifacts.own_code import OwnClass
 from ...extractors.devices import worker_devices
-from ..console import speaking_to_stderr
+from ..console import speaking_to_stderr, warn
 from ..runs.folder import RunFolder
 from ..training.api import train
 from ..workers.settings import JobSettings
@@ -49,7 +50,8 @@ class _TrainingTask(Task):
             with speaking_to_stderr():
                 train(**self.arguments, device=device)
         except (VidcapError, OSError) as error:
-            traceback.print_exc()  # to the log
+            is_own = isinstance(self.arguments.get("model"), OwnClass)  # whose author needs the traceback
+            warn(traceback.format_exc() if is_own else str(error))
             return Outcome("failed", " ".join(str(error).splitlines()), "refused")
         return Outcome("ok")
 

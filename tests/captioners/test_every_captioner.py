@@ -127,7 +127,7 @@ def test_a_beam_of_one_is_greedy(about, model):
     assert beam_search(model, VIDEOS, SearchSettings(1, 5)) == list(map(greedy, range(4)))
 
 
-def new_trainer(about, self_critical=False):
+def new_trainer(about, self_critical=False, bfloat16=False):
     random, model = np.random.default_rng(0), about.build()
     moves = {
         tuple(text.split()): random_moves(random, len(text.split()))
@@ -143,7 +143,9 @@ def new_trainer(about, self_critical=False):
         "left_out": frozen_weights(model),
         "self_critical": self_critical and SelfCritical(CAPTIONS, about.tokenizer),
     }
-    return model, Trainer(model, about.train, loader, examples, examples, lambda _: 0.0, **options)
+    return model, Trainer(
+        model, about.train, loader, examples, examples, lambda _: 0.0, bfloat16=bfloat16, **options
+    )
 
 
 @pytest.mark.parametrize("self_critical", [False, True])
@@ -178,3 +180,9 @@ def test_a_saved_run_loads_as_the_model_that_was_scored(about, tmp_path):
     assert_close(loaded.state_dict(), scored.state_dict(), atol=0, rtol=0)
     assert beam_search(loaded, VIDEOS, read.search) == beam_search(scored, VIDEOS, about.search)
     assert read.tokenizer.decode(about.tokenizer.encode("c a b")) == "c a b"
+
+
+@pytest.mark.parametrize("self_critical", [False, True])
+def test_it_trains_in_bfloat16(about, self_critical):
+    exact, fast = (new_trainer(about, self_critical, each)[1].run_epoch() for each in (False, True))
+    assert fast.val_loss == pytest.approx(exact.val_loss, rel=0.05) and fast.train_loss != exact.train_loss

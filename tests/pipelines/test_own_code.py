@@ -12,13 +12,13 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from support import surface
-from support.jobs import BIN, call, snapshot
+from support.jobs import BIN, call, snapshot, vidcap_cache
 from support.toy_corpus import toy_cache, truth
 from support.videos import write_numbered
 from vidcap.artifacts import InputError, open_features
 from vidcap.artifacts.own_code import parse_choice
 from vidcap.extractors import read_frames
-from vidcap.pipelines import caption, extract, open_dataset, train
+from vidcap.pipelines import caption, extract, extract_recipe, open_dataset, train, train_recipe
 from vidcap.pipelines.commands import caption as caption_command
 from vidcap.pipelines.commands import train as train_command
 
@@ -180,7 +180,7 @@ def test_a_tokenizer_of_its_own_and_frozen_weights(cache, caplog):
     assert caption("run", cache=cache, split="test", model=SPELLER).captions == trained.predictions
 
     # Another seed's base, and a part that was trained and is frozen now: no constructor gives these again.
-    still = {"train": {"learning_rate": 1e-9}, "model": {"freeze": ["base", "cell"]}}
+    still = {"train": {"learning_rate": 1e-9, "precision": "fp32"}, "model": {"freeze": ["base", "cell"]}}
     quick(cache, SPELLER, "tuned", init="run", seed=1, self_critical=True, config=still)
     assert caption("tuned", cache=cache, split="test", model=SPELLER).captions == trained.predictions
 
@@ -197,7 +197,7 @@ def test_a_tokenizer_of_its_own_and_frozen_weights(cache, caplog):
     ("model", "old", "new", "message"),
     [
         ("nowhere.py:MyCaptioner", "", "", "no such file"),
-        ("no.where:MyCaptioner", "", "", "no such module"),
+        ("no.where:MyCaptioner", "", "", "if Python can import it"),
         ("own_captioner.py:MyCaptoner", "", "", 'Did you mean "MyCaptioner"'),
         ("own_captioner.py:State", "", "", "must derive from vidcap.captioners.Captioner"),
         (MODEL, "def start", "def begin", "lacks these methods: start"),
@@ -255,3 +255,15 @@ def test_the_examples_use_public_names_only():
         assert imports and all(
             f"{module}.{name}" in public for module, names in imports for name in names.split(", ")
         )
+
+
+@pytest.mark.parametrize("name", ["vgg:fc7", "json:fc7"])
+def test_imported_features_may_be_named_like_a_class(folder, name):
+    cache = toy_cache(folder / "toy", names=["looks"])
+    assert vidcap_cache("import", cache, folder / "toy/looks.npz", "--name", name).status == 0
+    Path("r.toml").write_text(
+        f'seeds = [0]\nfeatures = "{name}"\n[[rows]]\nmodel = "ta"\nsettings.model.width = 4'
+    )
+    assert extract_recipe("r.toml", cache=cache) == []
+    assert not train_recipe(cache, "r.toml", epochs=1, meteor=False).failed
+    assert len(open_dataset(cache, name)) == 30
