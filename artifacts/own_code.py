@@ -86,7 +86,7 @@ def blaming(code: Choice | Path | None) -> Iterator[None]:
     file = code.file if isinstance(code, OwnClass) else code if isinstance(code, Path) else None
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may parse its own arguments as it is imported
         lines = [
             each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(file)
         ]

@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("commit")
     parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--only", default="", help="a part of a job's name")
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the jobs' names")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, data = Path(scratch), arguments.data.resolve()
@@ -111,7 +111,7 @@ def main() -> None:
             shutil.rmtree(source / "out")
         print(f"{'job':30}{arguments.commit:>10}{'now':>10}  ratio of the means (range by round)")
         for name, job in jobs(data).items():
-            if arguments.only not in name:
+            if not any(part in name for part in arguments.only):
                 continue
             taken: dict[Path, list[float]] = {old: [], new: []}
             for number in range(arguments.rounds):

@@ -46,6 +46,8 @@ def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *
     dropout that is drawn is the encoder's alone, which sampling and scoring share.
     """
     encoded, was_training, special = model.encode(videos), model.training, model.sizes.tokens
+    # cuDNN's recurrent layers, which a user's model may have, give no gradient in eval mode.
+    had_cudnn, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
     try:
         model.eval()
         if not (isinstance(model, PrefixCaptioner) and torch.is_grad_enabled()):
@@ -61,6 +63,7 @@ def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *
         return Written(tokens, prefixes.log_probabilities(allowed))
     finally:
         model.train(was_training)
+        torch.backends.cudnn.enabled = had_cudnn
 
 
 @contextmanager

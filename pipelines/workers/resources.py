@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,9 +27,9 @@ def fit(settings: JobSettings, backbones: Iterable[Choice], device: str, tasks: 
     if gpus := set(worker_devices(device, cores)) - {"cpu"}:
         most.append(_MOST_WORKERS_A_GPU * len(gpus))
     workers = max(1, min(most))
-    return replace(
-        settings, workers=workers, threads=settings.threads or min(_MOST_THREADS, cores // workers)
-    )
+    fitted = copy(settings)  # `replace` would import pydantic to check our own numbers, before any work
+    vars(fitted).update(workers=workers, threads=settings.threads or min(_MOST_THREADS, cores // workers))
+    return fitted
 
 
 def usable_cores() -> int:

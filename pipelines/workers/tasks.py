@@ -19,9 +19,7 @@ LOADING_SECONDS = 1800  # a cold network file system can take minutes to serve t
 class Job:
     """What the tasks of one command share."""
 
-    STOP_SIGNAL: ClassVar[int] = (
-        signal.SIGKILL
-    )  # with SIGTERM, a task gets a KeyboardInterrupt to save its work
+    STOP_SIGNAL: ClassVar[int] = signal.SIGKILL  # with SIGTERM, a task gets a KeyboardInterrupt first
 
     settings: JobSettings
     id: str = field(default_factory=lambda: secrets.token_hex(8), kw_only=True)

@@ -1,3 +1,6 @@
+import math
+
+import numpy as np
 import pytest
 
 from vidcap.artifacts import InputError
@@ -62,3 +65,14 @@ def test_a_users_text_cannot_drive_the_terminal():
 def test_text_pasted_from_a_page(tmp_path):
     config = load(tmp_path, "[decode]\ndecoder\u00a0= “decord”\n")
     assert config.section("decode", DecodeSettings).decoder == "decord"
+
+
+def test_numbers_take_the_settings_type_and_only_a_limit_may_be_infinite(tmp_path):
+    settings = load(tmp_path, "[decode]\nmax_seconds = inf\nfolder_fps = 30").section(
+        "decode", DecodeSettings
+    )
+    assert (settings.max_seconds, repr(settings.folder_fps)) == (math.inf, "30.0")
+    assert DecodeSettings(max_pixels=np.int64(9), tone_map=0) == DecodeSettings(max_pixels=9, tone_map=False)
+    for text in ("folder_fps = inf", "folder_fps = nan", "max_seconds = nan", "max_seconds = 2024-01-01"):
+        with pytest.raises(InputError, match=f"line 2: .*{text.split()[0]} must be"):
+            load(tmp_path, f"[decode]\n{text}").section("decode", DecodeSettings)

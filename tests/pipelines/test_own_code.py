@@ -203,6 +203,7 @@ def test_a_tokenizer_of_its_own_and_frozen_weights(cache, caplog):
         (MODEL, "def start", "def begin", "lacks these methods: start"),
         (MODEL, "def start(self,", "def start(self,,", "SyntaxError"),
         (MODEL, "from torch", "import absent\nfrom torch", "own_captioner.py, line 9: ModuleNotFoundError"),
+        (MODEL, "from torch", "raise SystemExit(0)\nfrom torch", "own_captioner.py, line 9: SystemExit"),
         (MODEL, ".mean(1)", ".mean(7)", "own_captioner.py, line 39: IndexError"),
         (MODEL, "return captions.loss(self.output(states))", "return states", "while using"),
     ],
