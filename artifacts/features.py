@@ -44,7 +44,7 @@ class Features(Mapping[str, NDArray[np.float32]]):
         return self._cache.path(self._variant, content)
 
     def __getitem__(self, video_id: str) -> NDArray[np.float32]:
-        return read_record(self._path(video_id), FrameFeatures).features
+        return read_record(self._path(video_id), FrameFeatures).features.astype(np.float32, copy=False)
 
     def __contains__(self, video_id: object) -> bool:
         return video_id in self._contents or unicodedata.normalize("NFC", str(video_id)) in self._contents

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 class FrameFeatures:
     """One backbone's output for one video, a row for each sample."""
 
-    features: NDArray[np.float32]  # (rows, width)
+    features: NDArray[np.float32]  # (rows, width); float16 where the backbone says so
     frame_indices: NDArray[np.int64]  # (rows,); -1 in imported features
     times_seconds: NDArray[np.float64]  # (rows,), from the first frame; NaN in imported features
 

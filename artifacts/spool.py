@@ -13,12 +13,11 @@ _MOST_BYTES_IN_MEMORY = 8 << 20
 
 
 class _Spool:
-    """A float32 (rows, width) array in a file with no name, read and written by slices of rows."""
+    """A (rows, width) array in a file with no name, read and written by slices of rows."""
 
-    dtype = np.dtype(np.float32)
-
-    def __init__(self, cache: Cache, rows: int, width: int) -> None:
-        self.shape, self._cache, self._row_bytes = (rows, width), cache, width * self.dtype.itemsize
+    def __init__(self, cache: Cache, shape: tuple[int, int], dtype: str) -> None:
+        self.shape, self.dtype, self._cache = shape, np.dtype(dtype), cache
+        self._row_bytes = shape[1] * self.dtype.itemsize
         with cache.writing(cache.root):
             self._file = tempfile.TemporaryFile(dir=cache.root, buffering=0)  # noqa: SIM115
 
@@ -43,7 +42,7 @@ class _Spool:
             self._file.close()
 
 
-def allocate_rows(cache: Cache, rows: int, width: int) -> Any:
-    if rows * width * 4 <= _MOST_BYTES_IN_MEMORY:
-        return np.empty((rows, width), np.float32)
-    return _Spool(cache, rows, width)
+def allocate_rows(cache: Cache, shape: tuple[int, int], dtype: str) -> Any:
+    if shape[0] * shape[1] * np.dtype(dtype).itemsize <= _MOST_BYTES_IN_MEMORY:
+        return np.empty(shape, dtype)
+    return _Spool(cache, shape, dtype)

@@ -30,7 +30,7 @@ def captions(run: str, features: Mapping[str, np.ndarray], ids: list[str]) -> di
     about, tensors = RunFolder(run).read()
     loader = VideoLoader([features], None, rows=about.sizes.rows, memory_bytes=2**28, device="cpu")
     found = search_videos(about.build(tensors).eval(), loader, ids, about.search)
-    return {video: about.tokenizer.decode(words) for video, words in found}
+    return {video: about.tokenizer.decode(best.tokens) for video, (best,) in found}
 
 
 def main() -> None:

@@ -72,7 +72,7 @@ def main() -> None:
     loader, ids = VideoLoader([features], None, rows=ROWS, memory_bytes=0), list(features)[: arguments.clips]
 
     start = time.perf_counter()
-    ours = dict(search_videos(model, loader, ids, settings))
+    ours = {video: best.tokens for video, (best,) in search_videos(model, loader, ids, settings)}
     middle = time.perf_counter()
     plain = {
         each: plain_search(model, loader.batch([each]), settings) for each in ids[: arguments.plain_clips]

@@ -49,6 +49,8 @@ class Captioner(nn.Module, ABC, Generic[Encoded, State]):
     needs_trajectories: ClassVar[bool] = False  # for `VideoBatch.candidates`
     needs_transitions: ClassVar[bool] = False  # for `CaptionBatch.transitions`, which count words
 
+    videos_at_once = 64  # the most that a search encodes together
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.sizes = sizes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,28 +16,44 @@ from .settings import SearchSettings
 _HYPOTHESES = 320  # at a time: enough to fill the matrix products
 
 
+class Candidate(NamedTuple):
+    tokens: list[int]
+    score: float  # by which a video's candidates are ranked
+
+
 def search_videos(
-    model: Captioner[Any, Any], loader: VideoLoader, ids: Sequence[str], settings: SearchSettings
-) -> Iterator[tuple[str, list[int]]]:
-    """Each id with its caption, for any number of videos."""
-    for some in chunks(ids, max(1, _HYPOTHESES // max(settings.beam, 5))):
-        yield from zip(some, beam_search(model, loader.batch(some), settings), strict=True)
+    model: Captioner[Any, Any],
+    loader: VideoLoader,
+    ids: Sequence[str],
+    settings: SearchSettings,
+    n_best: int = 1,
+) -> Iterator[tuple[str, list[Candidate]]]:
+    """Each id with its `candidates`, for any number of videos."""
+    for some in chunks(ids, max(1, min(model.videos_at_once, _HYPOTHESES // max(settings.beam, n_best)))):
+        yield from zip(some, candidates(model, loader.batch(some), settings, n_best), strict=True)
+
+
+def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings) -> list[list[int]]:
+    """The best caption of each video, as token ids."""
+    return [found[0].tokens for found in candidates(model, videos, settings)]
 
 
 @torch.no_grad()
-def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings) -> list[list[int]]:
-    """The best caption of each video, as token ids. Put the model in eval mode first.
+def candidates(
+    model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings, n_best: int = 1
+) -> list[list[Candidate]]:
+    """The `n_best` captions of each video, best first. The beam is at least that wide. Use eval mode.
 
     Each step keeps a video's `beam` best continuations, of which those that end are set aside. A video
     is done when none can still win, whatever the other videos do. (To stop once `beam` have ended would
     let a confident model's unlikely short captions crowd out its likely long one.) A caption is empty
     only if the model gives no finite score.
     """
-    count, device, beam = len(videos.features), videos.features.device, settings.beam
+    count, device, beam = len(videos.features), videos.features.device, max(settings.beam, n_best)
     tokens = model.sizes.tokens
     max_words = settings.max_words or model.sizes.longest_caption
-    best: list[list[int]] = [[] for _ in range(count)]
-    best_scores = torch.full((count,), -math.inf, device=device)
+    ended: list[list[Candidate]] = [[] for _ in range(count)]
+    best_scores = torch.full((count, n_best), -math.inf, device=device)
 
     # Only live hypotheses are stepped. Each has a video, and a place in that video's beam.
     state = model.start(model.encode(videos))
@@ -54,23 +70,23 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
         top, parent, word = _best_of_each_video(totals, video, place, count, beam)
 
         ends = (word == tokens.end) & (top > -math.inf)
-        final, which = (top.masked_fill(~ends, -math.inf) / (length + 1) ** settings.length_penalty).max(1)
-        (better,) = (final > best_scores).nonzero(as_tuple=True)
-        for index, caption in zip(
-            better.tolist(), words[parent[better, which[better]], 1:].tolist(), strict=True
-        ):
-            best[index] = caption
-        best_scores = torch.maximum(best_scores, final)
+        final = top.masked_fill(~ends, -math.inf) / (length + 1) ** settings.length_penalty
+        better = (final > best_scores[:, -1:]).nonzero(as_tuple=True)
+        found = better[0], words[parent[better], 1:], final[better]
+        for index, caption, score in zip(*(each.tolist() for each in found), strict=True):
+            ended[index].append(Candidate(caption, score))
+        best_scores = torch.cat([best_scores, final], 1).topk(n_best).values
 
         # Log-probabilities only fall, so a hypothesis can do no better than keep its own to the limit.
         ceiling = top / (max_words + 1) ** settings.length_penalty
-        live = ~ends & (ceiling > best_scores[:, None])
+        live = ~ends & (ceiling > best_scores[:, -1:])
         video, place = live.nonzero(as_tuple=True)
         if not len(video):
             break
         state, scores = state.select(parent[live]), top[live]
         words = torch.cat([words[parent[live]], word[live][:, None]], 1)
-    return best
+    ranked = (sorted(each, key=lambda candidate: -candidate.score)[:n_best] for each in ended)
+    return [each or [Candidate([], -math.inf)] for each in ranked]
 
 
 def mask_tokens(scores: Tensor, tokens: SpecialTokens, *, may_end: bool, must_end: bool = False) -> Tensor:

@@ -59,6 +59,8 @@ class TrainSettings(Settings):
     decay: Literal["none", "linear", "cosine"] = "none"  # of the rate, to 0 at the end of the last epoch
     weight_decay: _Rate = 0.0  # AdamW's, of matrices only
     label_smoothing: Share = 0.0  # the share of each target that is spread over all tokens
+    # In place of `batch_size`. An epoch then takes each video once, with up to `captions_per_video` captions.
+    videos_per_batch: Count | None = None
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from .video.settings import Sampling
 
 
-def _in_memory(rows: int, width: int) -> Any:
-    return np.empty((rows, width), np.float32)
-
-
 class FeatureStage:
     """A `VideoStage` with one row for each sample, so that all backbones align row by row.
 
@@ -27,12 +23,12 @@ class FeatureStage:
     are kept resized, and only while a window still needs them, so memory does not grow with the video.
     A batch never spans two videos, so no video's features depend on another's.
 
-    `allocate(rows, width)` gives what the rows are written to, by slice: an HDF5 dataset will do.
+    `allocate(shape, dtype)` gives what the rows are written to, by slice: an HDF5 dataset will do.
     It is called at every `begin`.
     """
 
     def __init__(
-        self, backbone: "Backbone", sampling: "Sampling", allocate: Callable[[int, int], Any] = _in_memory
+        self, backbone: "Backbone", sampling: "Sampling", allocate: Callable[..., Any] = np.empty
     ) -> None:
         self._backbone, self._sampling, self._allocate = backbone, sampling, allocate
         self._offsets = np.array(backbone.spec.window.offsets)
@@ -43,7 +39,7 @@ class FeatureStage:
         self._times_seconds = timeline.times_seconds[self._indices]
         # A frame that is sampled several times goes through the network once.
         self._samples, self._repeats = np.unique(self._indices, return_counts=True)
-        self._rows = self._allocate(len(self._indices), self._backbone.width)
+        self._rows = self._allocate((len(self._indices), self._backbone.width), self._backbone.spec.dtype)
         self._frames: dict[int, Tensor] = {}
         self._batch: list[list[Tensor]] = []
         self._samples_begun = self._rows_written = 0

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 from ..artifacts.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from .captioning.api import Captioned, caption
+    from .captioning.api import caption
+    from .captioning.loaded import LoadedCaptioner, load_captioner
+    from .captioning.results import Caption, Captioned
     from .dataset.examples import Dataset, Example, open_dataset
     from .evaluation.api import Evaluation, evaluate
     from .experiments.comparing import Compared, train_recipe
@@ -15,17 +17,20 @@ if TYPE_CHECKING:
     from .training.api import Trained, train
 
 __all__ = [
+    "Caption",
     "Captioned",
     "Compared",
     "Dataset",
     "Evaluation",
     "Example",
+    "LoadedCaptioner",
     "Summary",
     "Trained",
     "caption",
     "evaluate",
     "extract",
     "extract_recipe",
+    "load_captioner",
     "open_dataset",
     "train",
     "train_recipe",
@@ -34,7 +39,9 @@ __all__ = [
 __getattr__ = lazy_names(
     __name__,
     {
-        ".captioning.api": "Captioned caption",
+        ".captioning.api": "caption",
+        ".captioning.loaded": "LoadedCaptioner load_captioner",
+        ".captioning.results": "Caption Captioned",
         ".dataset.examples": "Dataset Example open_dataset",
         ".evaluation.api": "Evaluation evaluate",
         ".experiments.comparing": "Compared train_recipe",

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,22 @@ def accept_dir():
     folder = ROOT / ".accept"
     folder.mkdir(exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def tiny_published(tmp_path, monkeypatch):
+    """The name smolvlm2 finds a tiny model, whose rows are as wide as those of a `job`'s stand-in."""
+    from support.smolvlm import tiny_smolvlm
+    from vidcap.extractors.backbones import finding, table
+
+    spec, folder, real = (
+        table.BACKBONES["smolvlm2"],
+        tiny_smolvlm(tmp_path / "tiny", width=48),
+        finding.on_disk,
+    )
+    unpinned = replace(spec.source, sha256="")
+    monkeypatch.setitem(table.BACKBONES, "smolvlm2", replace(spec, source=unpinned))
+    monkeypatch.setattr(finding, "on_disk", lambda source: folder if source == unpinned else real(source))
 
 
 @pytest.fixture

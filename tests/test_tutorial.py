@@ -1,4 +1,4 @@
-"""The tutorial's own files and commands, with a stand-in for the backbone and a tiny model."""
+"""The tutorial's own files and commands, with a stand-in for the backbone and tiny models."""
 
 import csv
 import json
@@ -25,7 +25,7 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.S | re.M)
 
 
-def test_the_tutorial_runs(job, monkeypatch):
+def test_the_tutorial_runs(job, tiny_published, monkeypatch):
     monkeypatch.chdir(job.folder)
     (captions,), (recipe,) = blocks("csv"), blocks("toml")
     Path("captions.csv").write_text(captions)
@@ -39,11 +39,13 @@ def test_the_tutorial_runs(job, monkeypatch):
     printed = {}
     for line in "".join(blocks("sh")).splitlines():
         name, *arguments = shlex.split(line)
-        result = call(import_module(SCRIPTS[name].split(":")[0]).main, *arguments, *CHEAPLY.get(name, ()))
+        cheaply = ["--no-meteor"] if "vlm" in arguments else CHEAPLY.get(name, ())
+        result = call(import_module(SCRIPTS[name].split(":")[0]).main, *arguments, *cheaply)
         assert result.status == 0, f"{line}\n{result.err}"
+        assert name != "vidcap-caption" or result.out.startswith("new\t")
         printed[name] = result.out
 
-    assert printed["vidcap-caption"].startswith("new\t") and "CIDEr-D" in printed["vidcap-eval"]
+    assert "CIDEr-D" in printed["vidcap-eval"]
     assert Path("pages/new.html").exists() and "<img" in Path("runs/first/report.html").read_text()
     assert Path("runs/tables/compare-test.md").read_text().count("3 seeds") == 3
     assert "zebra" in json.loads(Path("runs/second/vocabulary.json").read_text())

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from ...artifacts.errors import InputError, require
 from ...artifacts.own_code import OWN_FORMS, Choice, OwnClass, blaming
 from ...artifacts.settings import from_mapping
+from ...parsing.pretrained_tokenizer import PretrainedTokenizer
 from ...parsing.tokenizers import Tokenizer, WordTokenizer
 from ..settings import Sizes, TrainSettings
 from .lstm.settings import LstmSettings
 from .tdconved.settings import TdConvEdSettings
 from .tsa_ed.settings import TsaSettings
+from .vlm.settings import VlmSettings
 
 if TYPE_CHECKING:
     from ..interface import Captioner
@@ -31,12 +33,21 @@ class ModelSpec:
     trajectories: bool = False  # needs `VideoBatch.candidates`, whose maps it reads if it wants them
     transitions: bool = False  # needs `CaptionBatch.transitions`
     tokenizer: type[Tokenizer] = WordTokenizer
+    search: Mapping[str, Any] = field(default_factory=dict)  # defaults, over those of SearchSettings
 
-    def build(self, settings: object, sizes: Sizes) -> "Captioner[Any, Any]":
+    @property
+    def pretrained(self) -> bool:
+        """Whether it is the other half of its backbone, whose folder holds its weights and tokenizer."""
+        return self.tokenizer is PretrainedTokenizer
+
+    def build(
+        self, settings: object, sizes: Sizes, tokenizer: Tokenizer | None = None
+    ) -> "Captioner[Any, Any]":
         if isinstance(self.model, OwnClass):
             return self.model.load()(settings, sizes)
         module, name = self.model.rsplit(".", 1)
-        return getattr(import_module(f".{module}", __package__), name)(settings, sizes, **self.variant)
+        further = {"tokenizer": tokenizer} if self.pretrained else self.variant
+        return getattr(import_module(f".{module}", __package__), name)(settings, sizes, **further)
 
 
 _TDCONVED = ("tdconved.model.TdConvEd", TdConvEdSettings)
@@ -50,6 +61,15 @@ _TSA_TRAINING = {
     "clip_at": 10.0,
     "patience": 20,
 }
+_VLM_TRAINING = {
+    "epochs": 1,
+    "videos_per_batch": 1,
+    "captions_per_video": 20,
+    "warmup_steps": 10,
+    "decay": "linear",
+    "average_epochs": 0.0,
+    "standardize": False,
+}
 
 MODELS = {
     "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
@@ -61,6 +81,7 @@ MODELS = {
     "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", LstmSettings),
     "s2vt": ModelSpec("lstm.s2vt.S2vt", LstmSettings),
     "ta": ModelSpec("lstm.ta.Ta", LstmSettings),
+    "vlm": ModelSpec("vlm.model.Vlm", VlmSettings, training=_VLM_TRAINING, tokenizer=PretrainedTokenizer),
 }
 
 

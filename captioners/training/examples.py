@@ -13,6 +13,7 @@ from torch import Tensor
 from ...parsing.tokenizers import SpecialTokens, Tokenizer
 from ...parsing.tokens import words
 from ..batches import CaptionBatch
+from ..loader import chunks
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,14 @@ class Examples:
         run = np.cumsum(rank % per_video == 0) - 1
         order = by_video[np.argsort(random.permutation(run[-1] + 1)[run], kind="stable")]
         return np.array_split(order, math.ceil(len(self) / batch_size))
+
+    def by_video(
+        self, videos_per_batch: int, per_video: int | None = None, random: np.random.Generator | None = None
+    ) -> list[NDArray[np.int64]]:
+        """Every video once: in order with all its captions, or at `random` with at most `per_video`."""
+        videos = np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.video)) + 1)
+        if random:
+            videos = [
+                random.permutation(videos[each])[:per_video] for each in random.permutation(len(videos))
+            ]
+        return [np.concatenate(some) for some in chunks(videos, videos_per_batch)]

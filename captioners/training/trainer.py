@@ -53,15 +53,16 @@ class Trainer:
         shared = {id(each): each for each in frozen_weights(model).values()}
         self._averaged = copy.deepcopy(model, shared).requires_grad_(False).eval()
         self._optimizer = Optimizer(model, settings)
-        self.captions_per_epoch = len(train)
+        most = settings.captions_per_video if settings.videos_per_batch else len(train)
+        self.captions_per_epoch = int(np.bincount(train.video).clip(max=most).sum())
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
 
     def run_epoch(self, advance: Callable[[int], None] = lambda captions: None) -> Epoch:
-        """Train on every caption once, then validate."""
+        """Train for an epoch, then validate."""
         number, start = len(self.history) + 1, time.perf_counter()
         train_loss, figures = self._learn(number, advance)
-        rate = len(self._train) / (time.perf_counter() - start)
+        rate = self.captions_per_epoch / (time.perf_counter() - start)
         val_loss, val_cider = None, None
         if len(self._val):
             val_loss, further = self._validate()
@@ -81,7 +82,10 @@ class Trainer:
         # An epoch's randomness follows from the seed and its number alone, so a run resumes exactly.
         random = np.random.default_rng([settings.seed, number])
         torch.manual_seed(int(random.integers(2**63)))
-        batches = self._train.shuffled(settings.batch_size, settings.captions_per_video, random)
+        if settings.videos_per_batch:
+            batches = self._train.by_video(settings.videos_per_batch, settings.captions_per_video, random)
+        else:
+            batches = self._train.shuffled(settings.batch_size, settings.captions_per_video, random)
         total, total_steps, sums = 0.0, 0, defaultdict[str, float](float)
         self._model.train()
         for index, chosen in enumerate(batches, 1):
@@ -104,7 +108,7 @@ class Trainer:
             for name, value in objective.figures.items():
                 sums[name] += value
             advance(len(chosen))
-        return total / total_steps, {name: value / len(self._train) for name, value in sums.items()}
+        return total / total_steps, {name: value / self.captions_per_epoch for name, value in sums.items()}
 
     def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
         loss = self._model.loss(self._model.encode(videos), captions, video_index)
@@ -126,7 +130,8 @@ class Trainer:
     @torch.no_grad()
     def _validate(self) -> tuple[float, dict[str, float]]:
         model, device, total = self._averaged, self._loader.device, 0.0
-        for chosen in self._val.in_order(self._settings.batch_size):
+        videos = self._settings.videos_per_batch
+        for chosen in self._val.by_video(videos) if videos else self._val.in_order(self._settings.batch_size):
             ids, captions, video_index = self._val.take(chosen, self._tokens, device)
             total += (
                 model.loss(model.encode(self._loader.batch(ids)), captions, video_index).captions.sum().item()

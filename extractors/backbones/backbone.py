@@ -51,9 +51,11 @@ class Backbone:
 
     def embed(self, windows: Sequence[Sequence[Tensor]]) -> NDArray[np.float32]:
         """One row for each window of prepared frames: (windows, width)."""
-        if self.spec.kind == "frame":
-            return self._in_batches(self.runner.features, [window[0] for window in windows])
-        return self._in_batches(self.runner.features, [torch.stack(list(window)) for window in windows])
+        inputs = [window[0] if self.spec.kind == "frame" else torch.stack(list(window)) for window in windows]
+        rows = self._in_batches(self.runner.features, inputs)
+        if np.abs(rows).max() > np.finfo(self.spec.dtype).max:
+            raise VideoError(f"{self.spec.name} gave values too large for {self.spec.dtype}.")
+        return rows
 
     def maps(self, frames: Sequence[Frame]) -> NDArray[np.float32]:
         """The last convolutional map of each whole frame: (frames, rows, columns, channels)."""

@@ -90,7 +90,7 @@ def _sample(
     wanted = _SAMPLES[spec.kind]
 
     def around(timeline: Timeline) -> NDArray[np.int64]:
-        centres = middles(math.ceil(wanted / len(sources)), timeline)
+        centres = np.unique(middles(math.ceil(wanted / len(sources)), timeline))
         return np.add.outer(centres, spec.window.offsets).clip(0, timeline.frame_count - 1)
 
     windows: list[list[Tensor]] = []

@@ -5,7 +5,7 @@ from pathlib import Path
 from ...artifacts.errors import InputError, require
 from ...artifacts.own_code import Choice, name_of
 from ..weights.download import download, on_disk
-from ..weights.files import HubFile, WebFile, Weights, file_sha256
+from ..weights.files import HubFile, Published, WebFile, Weights, file_sha256, folder_sha256
 from ..weights.notes import recall, remember
 from .spec import BackboneSpec, advice
 from .table import backbone_spec
@@ -16,6 +16,12 @@ def find_weights(choice: Choice, file: Path | None = None) -> Weights:
     spec, name = backbone_spec(choice), name_of(choice)
     if file is not None:
         path = Path(file).expanduser().absolute()
+        if spec.has_folder:
+            path = path.parent if path.is_file() and path.match("model*.safetensors") else path
+            require(
+                path.is_dir(), f"{path} is not a folder, as the weights of {name} must be. {advice(spec)}"
+            )
+            return Weights(str(path), folder_sha256(path))
         require(not path.is_dir(), f"{path} is a folder, but the weights of {name} must be one file.")
         require(path.is_file(), f"{path}: no such weights file. {advice(spec)}")
         return Weights(str(path), file_sha256(path))
@@ -28,7 +34,7 @@ def find_weights(choice: Choice, file: Path | None = None) -> Weights:
         path = on_disk(source) or download(source)
     except InputError as error:
         raise InputError(f"cannot fetch the weights of {name}: {error}. {advice(spec, source)}") from error
-    sha256 = file_sha256(path)
+    sha256 = folder_sha256(path) if spec.has_folder else file_sha256(path)
     require(
         sha256.startswith(source.sha256),
         f"{path.resolve()} is damaged or is not the published file of {name}: its SHA-256 starts "
@@ -42,7 +48,7 @@ def is_pinned(spec: BackboneSpec, weights: Weights) -> bool:
     return spec.source is not None and spec.source.sha256 == weights.sha256
 
 
-def _timm_source(spec: BackboneSpec) -> HubFile | WebFile:
+def _timm_source(spec: BackboneSpec) -> Published:
     """Only timm knows where its weights are, and importing it takes seconds, so its answer is kept."""
     from importlib.metadata import version
 

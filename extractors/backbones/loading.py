@@ -103,7 +103,9 @@ def build(spec: BackboneSpec, weights: Weights) -> "Built":
     from .families.checkpoint import Checkpoint
 
     family = importlib.import_module(f".families.{spec.family}", __package__)
-    return family.build(spec, weights if spec.code else Checkpoint(spec, Path(weights.path)))
+    return family.build(
+        spec, weights if spec.code or spec.has_folder else Checkpoint(spec, Path(weights.path))
+    )
 
 
 def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:
@@ -150,6 +152,7 @@ def _int8_runner(
 
 def _batch_size(spec: BackboneSpec, device: str) -> int:
     """On the CPU, all that a batch saves is reading the weights again."""
+    is_large = spec.kind == "clip" or spec.family == "smolvlm"
     if device != "cpu":
-        return 32 if spec.kind == "frame" else 8
-    return 5 if spec.kind == "frame" else 1
+        return 8 if is_large else 32
+    return 1 if is_large else 5

@@ -11,6 +11,7 @@ from .spec import Preprocessing
 # Of a frame more elongated than this, only the centre is resized: the crop would drop the rest,
 # and a strip 2 pixels high would grow to gigabytes first.
 _LONGEST_RATIO = 8
+_TORCH_HAS_LANCZOS = torch.__version__ >= "2.12"
 
 
 def resize_and_crop(frame: Frame, preprocessing: Preprocessing, *, exact: bool = False) -> Tensor:
@@ -18,7 +19,15 @@ def resize_and_crop(frame: Frame, preprocessing: Preprocessing, *, exact: bool =
 
     The image networks' own preprocessing is Pillow's, which `exact` uses. torch is several times faster,
     and rounds a few pixels in a thousand the other way: on a flat frame, a cosine of 0.9999.
+    SmolVLM2's own is torch's Lanczos, which Pillow's replaces only in a torch that lacks it.
     """
+    pillow = not _TORCH_HAS_LANCZOS if preprocessing.interpolation == "lanczos" else exact
+    resize = _resize_with_pillow if pillow and preprocessing.antialias else _resize
+    if long := preprocessing.first_long_side:
+        height, width = frame.shape[:2]
+        short = int(long / (width / height) if width >= height else long * (width / height))
+        short = max(1, short + short % 2)
+        frame = resize(frame, (short, long) if width >= height else (long, short), preprocessing).numpy()
     if isinstance(preprocessing.resize, int):
         limit = _LONGEST_RATIO * min(frame.shape[:2])
         top, left = (max(0, (side - limit) // 2) for side in frame.shape[:2])
@@ -29,7 +38,6 @@ def resize_and_crop(frame: Frame, preprocessing: Preprocessing, *, exact: bool =
         height, width = preprocessing.resize
     crop_height, crop_width = preprocessing.crop
     top, left = round((height - crop_height) / 2), round((width - crop_width) / 2)
-    resize = _resize_with_pillow if exact and preprocessing.antialias else _resize
     resized = resize(frame, (height, width), preprocessing)
     return resized[top : top + crop_height, left : left + crop_width].clone()
 

@@ -1,10 +1,11 @@
 """What is known of a backbone without loading it. Imports without torch."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from ...artifacts.own_code import OwnClass
-from ..weights.files import HubFile, WebFile
+from ..weights.files import HubFolder, Published
 
 Triple = tuple[float, float, float]
 
@@ -15,11 +16,12 @@ class Preprocessing:
 
     resize: int | tuple[int, int]  # the short side, or height and width
     crop: tuple[int, int]  # height, width
-    interpolation: Literal["bilinear", "bicubic"]
+    interpolation: Literal["bilinear", "bicubic", "lanczos"]
     mean: Triple  # in the order of `channels`
     std: Triple
     channels: Literal["RGB", "BGR"] = "RGB"
     antialias: bool = True
+    first_long_side: int | None = None  # the whole frame is scaled to this before `resize`
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class BackboneSpec:
     layer: str
     width: int | None
     preprocessing: Preprocessing | None
-    source: HubFile | WebFile | None
+    source: Published | None
     memory_megabytes: int  # its peak in a worker, beyond torch itself
     window: Window = Window()
     has_maps: bool = False
@@ -54,6 +56,13 @@ class BackboneSpec:
     extra: str | None = None  # the optional dependency that it needs, named like its module
     pixels: int | None = None  # a timm model's input size, where the user chose one
     code: OwnClass | None = None  # a user's own class
+    sampling: Mapping[str, Any] = field(default_factory=dict, hash=False)  # defaults, over [sampling]'s
+    dtype: Literal["float32", "float16"] = "float32"  # of its rows in the cache
+
+    @property
+    def has_folder(self) -> bool:
+        """Whether its weights are a model's whole folder, and not one file."""
+        return isinstance(self.source, HubFolder)
 
     @property
     def kind(self) -> Literal["frame", "clip"]:
@@ -66,10 +75,11 @@ def to_pixels(values: tuple[float, ...]) -> Triple:
     return red, green, blue
 
 
-def advice(spec: BackboneSpec, source: HubFile | WebFile | None = None) -> str:
+def advice(spec: BackboneSpec, source: Published | None = None) -> str:
     """The sentence that ends every error about weights."""
     if spec.code:
         return f"--weights {spec.name}=FILE takes the state_dict() of {spec.code}."
     source = source or spec.source
     url = source.url if source else f"https://huggingface.co/timm/{spec.architecture}"
-    return f"Get the file from {url} and give it with --weights {spec.name}=FILE."
+    what, place = ("folder", "DIR") if spec.has_folder else ("file", "FILE")
+    return f"Get the {what} from {url} and give it with --weights {spec.name}={place}."

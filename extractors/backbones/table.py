@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from ...artifacts.errors import InputError, did_you_mean, require
 from ...artifacts.own_code import OWN_FORMS, Choice, OwnClass
-from ..weights.files import HubFile, WebFile
+from ...artifacts.pretrained import CONFIG, TOKENIZER
+from ..weights.files import HubFile, HubFolder, WebFile
 from .spec import BackboneSpec, Preprocessing, Window, to_pixels
 
 # Part of every artifact's key: raise it when the same weights and frames would give other features.
@@ -33,6 +34,8 @@ _KINETICS = Preprocessing(
 
 _RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
+_SMOLVLM2_SHA256 = "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1"
+_SHARDS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
 _C3D_FILE = WebFile(
     "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
 )
@@ -74,6 +77,21 @@ def _kinetics(name: str, architecture: str, file: str, width: int, window: Windo
     )
 
 
+def _smolvlm2(
+    name: str,
+    model: str,
+    side: int,
+    width: int,
+    megabytes: int,
+    files: tuple[str, ...] = ("model.safetensors",),
+    sha256: str = "",
+) -> BackboneSpec:
+    source = HubFolder(f"HuggingFaceTB/SmolVLM2-{model}-Instruct", (CONFIG, TOKENIZER, *files), sha256)
+    pixels = Preprocessing((side, side), (side, side), "lanczos", (127.5,) * 3, (127.5,) * 3)
+    spec = BackboneSpec(name, "smolvlm", name, "connector", width, pixels, source, megabytes)
+    return replace(spec, sampling={"frames": 2, "centred": True}, dtype="float16")
+
+
 BACKBONES = {
     spec.name: spec
     for spec in (
@@ -91,8 +109,13 @@ BACKBONES = {
         _kinetics("i3d", "i3d_r50", "I3D_8x8_R50.pyth", 2048, Window(8, 8)),
         _kinetics("slowfast", "slowfast_r50", "SLOWFAST_8x8_R50.pyth", 2304, Window(32, 2)),
         _kinetics("x3d", "x3d_m", "X3D_M.pyth", 2048, Window(16, 5)),
+        _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, 900, sha256=_SMOLVLM2_SHA256),
+        _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, 900),
+        _smolvlm2("smolvlm2-2.2b", "2.2B", 384, 81 * 2048, 3600, _SHARDS),
     )
 }
+# The backbones whose folder also holds a language model that reads their rows. The default comes first.
+LANGUAGE_MODELS = [name for name, spec in BACKBONES.items() if spec.family == "smolvlm"]
 
 
 def backbone_spec(name: Choice) -> BackboneSpec:

@@ -13,6 +13,7 @@ import numpy as np
 from ...artifacts.errors import VideoError
 from ...artifacts.settings import from_mapping
 from ...artifacts.stages import Frame, Source, Timeline, VideoStage
+from .array_reader import ArrayReader, Frames
 from .limits import check_seconds
 from .reader import Reader, StartAgain
 from .settings import DecodeSettings, Sampling, check_decoder
@@ -30,7 +31,7 @@ class Decoded:
 
 
 def decode(
-    source: Source,
+    source: Source | Frames,
     stages: Sequence[VideoStage],
     settings: DecodeSettings,
     beat: Callable[[], None] = lambda: None,
@@ -79,7 +80,9 @@ def pick_frames(
     return kept, decode(source, [stage], settings).timeline
 
 
-def _open(source: Source, settings: DecodeSettings) -> Reader:
+def _open(source: Source | Frames, settings: DecodeSettings) -> Reader:
+    if not isinstance(source, Source):
+        return ArrayReader(source, settings)
     # Imported here so that settings, which share this package, load without any codec library.
     if os.path.isdir(source.path):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
         from .folder_reader import FolderReader

@@ -35,6 +35,7 @@ class Sampling(Settings):
 
     frames: Annotated[int, Interval(ge=1, le=1_000_000)] | Literal["all"] = 25
     fps: Annotated[float, Interval(gt=0, le=1000)] | None = None
+    centred: bool = False  # `frames` are the middles of equal parts, and do not run from first to last
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,6 +50,8 @@ class Sampling(Settings):
             return (np.searchsorted(timeline.times_seconds, moments, side="right") - 1).astype(np.int64)
         if self.frames == "all":
             return np.arange(timeline.frame_count, dtype=np.int64)
+        if self.centred:
+            return middles(self.frames, timeline)
         return np.linspace(0, timeline.frame_count - 1, self.frames).round().astype(np.int64)
 
 
@@ -63,4 +66,4 @@ def check_decoder(settings: DecodeSettings) -> None:
 
 def middles(parts: int, timeline: Timeline) -> NDArray[np.int64]:
     """The middle frames of equal parts, which keeps away from the ends, where titles and fades are."""
-    return np.unique(((np.arange(parts) + 0.5) * timeline.frame_count / parts).astype(np.int64))
+    return (2 * np.arange(parts, dtype=np.int64) + 1) * timeline.frame_count // (2 * parts)

@@ -5,14 +5,17 @@ from typing import Any
 
 from ...artifacts.errors import InputError
 from ...artifacts.files import atomic_path
-from .files import HubFile, WebFile
+from .files import HubFile, HubFolder, Published, WebFile
 from .notes import home
 
 TIMEOUT_SECONDS = 15
 
 
-def on_disk(source: HubFile | WebFile) -> Path | None:
-    """The file, if it has been fetched before."""
+def on_disk(source: Published) -> Path | None:
+    """The file or folder, if it has been fetched before."""
+    if isinstance(source, HubFolder):
+        folders = {path and path.parent for path in map(on_disk, _members(source))}
+        return folders.pop() if len(folders) == 1 else None
     if isinstance(source, WebFile):
         path = _web_path(source)
         return path if path.is_file() else None
@@ -22,9 +25,15 @@ def on_disk(source: HubFile | WebFile) -> Path | None:
     return next((Path(path).absolute() for path in found if isinstance(path, str)), None)
 
 
-def download(source: HubFile | WebFile) -> Path:
-    """Fetch the file, or raise an `InputError` whose message is the bare cause."""
+def download(source: Published) -> Path:
+    """Fetch the file or folder, or raise an `InputError` whose message is the bare cause."""
+    if isinstance(source, HubFolder):
+        return [_from_hub(each) for each in _members(source)][-1].parent
     return _from_web(source) if isinstance(source, WebFile) else _from_hub(source)
+
+
+def _members(source: HubFolder) -> list[HubFile]:
+    return [HubFile(source.repository, (name,)) for name in source.filenames]
 
 
 def _web_path(source: WebFile) -> Path:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...artifacts.errors import InputError
-from ...artifacts.files import path_sha256
+from ...artifacts.files import digest, path_sha256
+from ...artifacts.pretrained import model_files
 from .notes import recall, remember
 
 
@@ -30,11 +31,23 @@ class WebFile:
 
 
 @dataclass(frozen=True)
+class HubFolder(HubFile):
+    """A model whose `filenames` are all needed. Its hash is `folder_sha256`'s."""
+
+
+Published = HubFile | WebFile
+
+
+@dataclass(frozen=True)
 class Weights:
-    """A checkpoint on disk."""
+    """A checkpoint on disk: a file, or a model's folder."""
 
     path: str
     sha256: str
+
+
+def folder_sha256(folder: Path) -> str:
+    return digest(" ".join(map(file_sha256, model_files(folder))).encode())
 
 
 def file_sha256(path: Path) -> str:

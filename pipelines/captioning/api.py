@@ -1,38 +1,32 @@
-"""`caption`: a run's captions for raw videos, or for the videos of a cache."""
+"""`caption`: a model's captions for raw videos, or for the videos of a cache."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.files import digest
-from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
-from ...captioners.settings import SearchSettings, TrainSettings
-from ...extractors.devices import worker_devices
+from ...artifacts.own_code import Choice, blaming, parse_choice
 from ...parsing.splits import SPLITS
+from ...parsing.wording import counted, listed
 from ..arguments import PathLike, as_list, choices
 from ..config import ConfigSource, load_config
 from ..console import progress, warn
 from ..dataset.inputs import Inputs, VideoData, matching_inputs
 from ..runs.folder import RunFolder
+from ..runs.weights import WeightFinder
 from ..sources.discovery import find_videos
+from .opening import Supplied, check_n_best, is_pretrained, open_model
+from .results import Captioned
 
 if TYPE_CHECKING:
+    from ...captioners.search import Candidate
     from .trained_model import TrainedModel
 
 _LONGEST_NAME_BYTES = 200
-
-
-@dataclass(frozen=True)
-class Captioned:
-    """All by video id."""
-
-    captions: dict[str, str] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)  # the cause, for videos with no caption or no page
-    pages: dict[str, Path] = field(default_factory=dict)
 
 
 def caption(
@@ -50,11 +44,15 @@ def caption(
     features: Choice | Iterable[Choice] | None = None,
     allow_changed_code: bool = False,
     encoding: str | None = None,
+    prompt: str | None = None,
+    n_best: int | None = None,
 ) -> Captioned:
     """Caption raw `videos` (files or folders), or those of a `cache`, or of one `split` of it.
 
     Each argument is the flag of `vidcap-caption` of the same name. Raw videos are extracted as the run's
     cache was.
+    run: a folder that `train` wrote, or "smolvlm2" for the pretrained model with no training.
+    n_best: how many captions of each video the result's `scored` holds.
     weights: from a backbone's name to its file. explain: a folder for one HTML page a video.
     model, features: FILE.py:Class, for a run that was made with a class of the user's own.
 
@@ -67,54 +65,48 @@ def caption(
     require(
         split is None or cache is not None, "--split chooses among a cache's videos, so it needs --cache."
     )
-    (chosen_device,) = worker_devices(TrainSettings(device=device or "auto").device, 1)
-    if_changed = None if allow_changed_code else "Use the file as it was, or add --allow-changed-code."
+    check_n_best(n_best := 1 if n_best is None else n_best)
     model, sections = None if model is None else parse_choice(model), load_config(config)
-    folder = RunFolder(run, model, if_changed)
-    about, tensors = folder.read()
-    require(model in (None, about.model), f"the run is of {about.model}, so --model cannot be {model}.")
-    if not folder.finished:
-        warn(f"{run} is unfinished, so its best epoch so far is used.")
-    search = sections.section("search", SearchSettings, defaults=asdict(about.search), beam=beam)
-    about = replace(about, search=search)
     pages = None if explain is None else Path(explain)
     require(
         pages is None or not pages.is_file(), f"{pages} is a file. --explain names a folder for the pages."
     )
-    backbones, used = choices(features), [variant.name for variant in about.inputs.variants]
-    for each in backbones:
-        require(name_of(each) in used, f"--features names {each}, but the run's are: {', '.join(used)}.")
+    found = find_videos(paths, encoding=encoding)
+    warn(*found.notes)
+    supplied = Supplied(WeightFinder(weights or {}, cache), model, choices(features), allow_changed_code)
+    trained, result = (
+        open_model(run, supplied, sections, beam=beam, prompt=prompt, device=device),
+        Captioned(),
+    )
 
-    from .trained_model import TrainedModel
+    def keep(video_id: str, best_first: "list[Candidate]", video: Callable[[], VideoData]) -> None:
+        result.scored[video_id] = trained.spell(best_first)
+        result.captions[video_id] = result.scored[video_id].text
+        if pages is not None:
+            _explain(trained, video(), best_first[0].tokens, pages, result)
 
-    result = Captioned()
     with blaming(model):
-        trained = TrainedModel(about, tensors, chosen_device)
         if cache is not None:
-            inputs = matching_inputs(cache, about.inputs)
-            ids = _chosen_ids(inputs, split, folder)
+            inputs = matching_inputs(cache, trained.about.inputs)
+            ids = _chosen_ids(inputs, split, RunFolder(run))
             with progress("Captioning", len(ids), "videos") as advance:
-                for video_id, tokens in trained.search(inputs, ids):
-                    result.captions[video_id] = about.tokenizer.decode(tokens)
-                    if pages is not None:
-                        _explain(trained, inputs.video(video_id), tokens, pages, result)
+                for video_id, best_first in trained.search(inputs, ids, n_best):
+                    keep(video_id, best_first, partial(inputs.video, video_id))
                     advance(1)
-            return result
+        else:
+            from .raw import Failed, extract_inputs
 
-        from .raw import Failed, Supplied, extract_inputs
-
-        found = find_videos(paths, encoding=encoding)
-        warn(*found.notes)
-        supplied = Supplied(weights or {}, backbones, if_changed)
-        with closing(extract_inputs(found.videos, about.inputs, supplied, sections, device)) as extracted:
-            for video in extracted:
-                if isinstance(video, Failed):
-                    result.failures[video.id] = video.cause
-                    continue
-                tokens = trained.search_one(video)
-                result.captions[video.id] = about.tokenizer.decode(tokens)
-                if pages is not None:
-                    _explain(trained, video, tokens, pages, result)
+            with closing(
+                extract_inputs(found.videos, trained.about.inputs, supplied, sections, device)
+            ) as made:
+                for video in made:
+                    if isinstance(video, Failed):
+                        result.failures[video.id] = video.cause
+                    else:
+                        keep(video.id, trained.search_one(video, n_best), lambda video=video: video)
+    # A trained model's limit is its longest training caption, which a whole caption may reach.
+    if is_pretrained(run) and (cut := [id_ for id_, each in result.scored.items() if each.unfinished]):
+        warn(f"warning: max_words in [search] cut {counted(len(cut), 'caption')} short: {listed(cut)}")
     # Workers finish in any order.
     return Captioned(**{name: dict(sorted(by_id.items())) for name, by_id in vars(result).items()})
 

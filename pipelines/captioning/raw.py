@@ -3,14 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from ...artifacts.errors import InputError, require
+from ...artifacts.errors import InputError
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
-from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
-from ...extractors.backbones.finding import find_weights
 from ...extractors.backbones.loading import choose_precision
 from ...extractors.backbones.table import backbone_spec
 from ...extractors.devices import worker_devices
@@ -20,7 +17,7 @@ from ..console import progress, warn
 from ..dataset.input_spec import InputSpec
 from ..dataset.inputs import VideoData
 from ..extraction.job import ExtractionJob, Network, NetworkId, network_id
-from ..extraction.request import WeightFiles, read_sections
+from ..extraction.request import read_sections
 from ..extraction.summary import cause_lines
 from ..extraction.video_tasks import Extracted, VideoTask
 from ..runs.description import named_again
@@ -30,6 +27,7 @@ from ..stages.keys import outdated_sections, settings_of
 from ..workers.runner import Runner
 from ..workers.settings import JobSettings
 from ..workers.tasks import Task
+from .opening import Supplied
 
 
 @dataclass(frozen=True)
@@ -38,19 +36,10 @@ class Failed:
     cause: str
 
 
-@dataclass(frozen=True)
-class Supplied:
-    """What a run cannot hold, and so the user gives again."""
-
-    weights: WeightFiles
-    backbones: Sequence[Choice]  # their own classes
-    if_changed: str | None  # see `named_again`
-
-
-def extract_inputs(
-    videos: Sequence[FoundVideo], spec: InputSpec, supplied: Supplied, config: Config, device: str | None
-) -> Generator[VideoData | Failed, None, None]:
-    """Each video as it is finished. Of `config`, only the limits, `[network]` and `[job]` count."""
+def plan_inputs(
+    spec: InputSpec, supplied: Supplied, config: Config, device: str | None
+) -> tuple[tuple[Variant, ...], ExtractionJob]:
+    """What to make of each video, and how. Of `config`, only the limits, `[network]` and `[job]` count."""
     if imported := [variant.name for variant in spec.features if variant.kind == "imported"]:
         raise InputError(
             f"this run was trained on imported features ({', '.join(imported)}), which vidcap cannot compute "
@@ -60,12 +49,19 @@ def extract_inputs(
     if outdated := sorted({name for variant in variants for name in outdated_sections(variant)}):
         warn(f"warning: the run's inputs came from another version of these stages: {', '.join(outdated)}.")
     sections = read_sections(config, network={"device": device})
-    job = ExtractionJob(
+    return variants, ExtractionJob(
         config.section("job", JobSettings),
         sections,
         _networks(spec.variants, supplied, sections["network"].device),
         calibrations={digest(each): each for each in spec.calibrations},
     )
+
+
+def extract_inputs(
+    videos: Sequence[FoundVideo], spec: InputSpec, supplied: Supplied, config: Config, device: str | None
+) -> Generator[VideoData | Failed, None, None]:
+    """Each video as it is finished."""
+    variants, job = plan_inputs(spec, supplied, config, device)
     ids, damaged = defaultdict(list), {}  # two ids of a table may name one span
     for video_id, video in assign_ids(videos, {}, lambda source: None).items():
         ids[video.source].append(video_id)
@@ -86,9 +82,8 @@ def extract_inputs(
 
 
 def _networks(variants: Sequence[Variant], supplied: Supplied, device: str) -> dict[NetworkId, Network]:
-    names, files, networks = sorted({variant.name for variant in variants}), supplied.weights, {}
-    for name in files:
-        require(name in names, f"--weights names {name}, but the run's backbones are: {', '.join(names)}.")
+    supplied.weights.check_names(variants)
+    networks = {}
     for variant in variants:
         name, sha256, code = network_id(variant)
         backbone = (
@@ -98,12 +93,5 @@ def _networks(variants: Sequence[Variant], supplied: Supplied, device: str) -> d
         choose_precision(
             backbone_spec(backbone), variant.settings["network"]["precision"], worker_devices(device, 1)[0]
         )
-        weights = find_weights(backbone, Path(files[name]) if name in files else None)
-        require(
-            weights.sha256 == sha256,
-            f"the run was trained on other weights of {name} than {weights.path or 'its own'}: their "
-            f"SHA-256 starts {sha256[:8]}, not {weights.sha256[:8]}. "
-            f"Give that file with --weights {name}=FILE.",
-        )
-        networks[name, sha256, code] = Network(backbone, weights)
+        networks[name, sha256, code] = Network(backbone, supplied.weights.find(variant, backbone))
     return networks

@@ -1,46 +1,59 @@
-"""A run's model, loaded and ready for the videos of a cache or for raw ones."""
+"""A model, loaded and ready for the videos of a cache or for raw ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
 
 from ...artifacts.errors import InputError
 from ...captioners.batches import LazyCandidates, VideoBatch
+from ...captioners.interface import Captioner
 from ...captioners.loader import join_features
-from ...captioners.search import beam_search, search_videos
+from ...captioners.search import Candidate, candidates, search_videos
 from ..dataset.inputs import Inputs, VideoData
 from ..runs.description import Description
+from .results import Caption
 
 _MEMORY_MEGABYTES = 256
 
 
 class TrainedModel:
-    def __init__(self, description: Description, weights: Mapping[str, Tensor], device: str) -> None:
-        self._about, self._device = description, device
-        self._model = description.build(weights).to(device).eval()
+    def __init__(self, about: Description, model: Captioner[Any, Any], device: str) -> None:
+        self.about, self._model, self._device = about, model.to(device).eval(), device
 
-    def search(self, inputs: Inputs, ids: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
+    def search(
+        self, inputs: Inputs, ids: Sequence[str], n_best: int
+    ) -> Iterator[tuple[str, list[Candidate]]]:
         self._check_width(inputs.width)
-        loader = inputs.loader(self._about.sizes.rows, _MEMORY_MEGABYTES, self._device)
-        return search_videos(self._model, loader, ids, self._about.search)
+        loader = inputs.loader(self.about.sizes.rows, _MEMORY_MEGABYTES, self._device)
+        return search_videos(self._model, loader, ids, self.about.search, n_best)
 
-    def search_one(self, video: VideoData) -> list[int]:
-        return beam_search(self._model, self._batch(video), self._about.search)[0]
+    def search_one(self, video: VideoData, n_best: int) -> list[Candidate]:
+        return candidates(self._model, self._batch(video), self.about.search, n_best)[0]
+
+    def spell(self, found: Sequence[Candidate]) -> Caption:
+        """Candidates whose tokens differ but whose text does not are given once."""
+        limit, by_text = self.about.search.max_words or self.about.sizes.longest_caption, {}
+        for tokens, score in found:
+            text = self.about.tokenizer.decode(tokens)
+            by_text.setdefault(text, Caption(text, score, unfinished=len(tokens) >= limit))
+        best, *others = by_text.values()
+        return replace(best, alternatives=tuple(others))
 
     def write_page(self, path: Path, video: VideoData, tokens: Sequence[int]) -> None:
         from ..pages.explain import write_page
 
         trace = self._model.trace(self._batch(video), tokens)
-        write_page(path, video, self._about, tokens, trace)
+        write_page(path, video, self.about, tokens, trace)
 
     def _batch(self, video: VideoData) -> VideoBatch:
-        features = join_features(video.id, [each.features for each in video.features], self._about.sizes.rows)
+        features = join_features(video.id, [each.features for each in video.features], self.about.sizes.rows)
         self._check_width(features.shape[1])
         candidates = None if video.candidates is None else [LazyCandidates.of(video.candidates)]
         return VideoBatch(torch.from_numpy(features)[None].to(self._device), candidates)
 
     def _check_width(self, width: int) -> None:
-        if width != (expected := self._about.sizes.feature_width):
+        if width != (expected := self.about.sizes.feature_width):
             raise InputError(f"these features are {width:,} wide, and the run was trained on {expected:,}.")

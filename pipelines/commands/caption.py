@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
@@ -14,17 +15,24 @@ from .common import SEVERAL, SOME_FAILED, add_encoding_option, named_file, new_p
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-caption",
-        "RUN [VIDEOS ...]",
-        "Caption raw videos, or those of a cache, with a trained run. "
+        "RUN|smolvlm2 [VIDEOS ...]",
+        "Caption raw videos, or those of a cache, with a trained run or the pretrained model. "
         "Prints a line for each video: its id, a tab, and the caption.",
-        "run new.mp4 --beam 3",
+        "smolvlm2 new.mp4",
     )
     add = parser.add_argument
-    add("run", metavar="RUN", help="a folder that vidcap-train wrote")
+    add("run", metavar="RUN", help="a folder that vidcap-train wrote, or smolvlm2 with no training")
     add("videos", nargs="*", metavar="VIDEOS", help="files or folders, extracted as the run's cache was")
     add("--cache", metavar="DIR", help="caption the videos of this cache instead")
     add("--split", choices=SPLITS, help="only this split of the cache")
     add("--beam", type=int, metavar="N", help="the beam's width; 1 is greedy (default: the run's)")
+    add(
+        "--n-best",
+        type=int,
+        metavar="N",
+        help="print N captions of each video, each with a tab and its score",
+    )
+    add("--prompt", metavar="TEXT", help="what smolvlm2, or a run of vlm, is asked about the frames")
     add("--json", action="store_true", help='print COCO results: [{"image_id", "caption"}]')
     add("--explain", metavar="DIR", help="write a page for each video that shows what the model looked at")
     add("--weights", metavar="NAME=FILE", default=[], help="where they cannot be downloaded", **SEVERAL)
@@ -43,7 +51,6 @@ def _parser() -> argparse.ArgumentParser:
 
 def _caption(arguments: argparse.Namespace) -> int:
     from ..captioning.api import caption
-    from ..runs.folder import coco_results
 
     try:
         weights = dict(map(named_file("resnet50=weights.safetensors"), arguments.weights))
@@ -52,11 +59,16 @@ def _caption(arguments: argparse.Namespace) -> int:
     options = {name: value for name, value in vars(arguments).items() if name not in ("debug", "json")}
     options["weights"] = weights
     result = caption(**options)
+    records: list[dict[str, Any]] = []
+    for video_id, best in result.scored.items():
+        ranked = [{"caption": each.text, "score": each.score} for each in (best, *best.alternatives)]
+        further = ranked[0] | {"alternatives": ranked[1:]} if arguments.n_best else {"caption": best.text}
+        records.append({"image_id": video_id} | further)
+        for each in () if arguments.json else ranked:
+            score = [f"{each['score']:.4f}"] if arguments.n_best else []
+            print(one_line(video_id), one_line(each["caption"]), *score, sep="\t")
     if arguments.json:
-        print(json.dumps(coco_results(result.captions), indent=1))
-    else:
-        for video_id, text in result.captions.items():
-            print(one_line(video_id), one_line(text), sep="\t")
+        print(json.dumps(records, indent=1))
     if result.pages:
         note(f"Wrote {counted(len(result.pages), 'page')} to {arguments.explain}.")
     if result.failures:

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..console import one_line
 from .common import new_parser, run
 
 
@@ -11,8 +12,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-demo",
         "",
-        "Generate small captioned videos, extract pretrained features, train TDConvED and TSA-ED, "
-        "and show their captions of held-out clips. The first run downloads ResNet-18 (47 MB).",
+        "Generate small captioned videos, caption them with a pretrained model, fine-tune it, train TDConvED "
+        "and TSA-ED, and show all their captions of held-out clips. The first run downloads 1.1 GB.",
         "--out demo",
     )
     parser.add_argument(
@@ -34,13 +35,13 @@ def _demo(arguments: argparse.Namespace) -> int:
         print(f"\n{video_id}  {'truth':<8}  {truth}")
         for model, captions in demo.captions.items():
             mark = "" if captions[video_id] == truth else "  (differs)"
-            print(f"{'':{len(video_id)}}  {model:<8}  {captions[video_id]}{mark}")
+            print(f"{'':{len(video_id)}}  {model:<8}  {one_line(captions[video_id])}{mark}")
     print()
     for model, captions in demo.captions.items():
         right = sum(captions[video_id] == truth for video_id, truth in demo.truth.items())
         print(f"{model}: {right} of {len(demo.truth)} captions equal the truth.")
-    if demo.missing:
-        print(f"{demo.missing}\nThen run the demo again.")
+    for cause in demo.missing:
+        print(f"{cause}\nThen run the demo again.")
     print("\nTo see what each model looked at, open in a browser:")
     for model, page in demo.pages.items():
         print(f"  {model:<8}  {page.resolve().as_uri()}")

@@ -9,7 +9,7 @@ from ...artifacts.errors import require
 from ...captioners.models.table import MODELS
 from ..console import note, warn
 from ..experiments.names import SHIPPED
-from .common import SEVERAL, SOME_FAILED, new_parser, run, show
+from .common import SEVERAL, SOME_FAILED, named_file, new_parser, run, show
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,13 +26,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="RUN", help="the run folder to write; with --recipe, their parent (default: runs)")
     add("--features", metavar="NAME", help="to concatenate: NAME, NAME@TAG or FILE.py:Class", **SEVERAL)
     add("--tdd", metavar="NAME", help="the trajectory descriptors for TSA-ED, where the cache has several")
-    add("--epochs", type=int, metavar="N", help="the most epochs to train (default: 30)")
+    add("--epochs", type=int, metavar="N", help="the most epochs to train (default: 30; for vlm, 1)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same run (default: 0)")
     add("--config", metavar="FILE.toml", help="settings, in the sections [model], [train] and [search]")
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
     add("--precision", choices=("auto", "fp32", "bf16"), help="auto (default) is bf16 where that is native")
     add("--init", metavar="RUN", help="start from this run's model, adding any new words to its vocabulary")
     add("--self-critical", action="store_true", default=None, help="with --init: train on CIDEr-D itself")
+    named = named_file("smolvlm2=SmolVLM2-256M")
+    add("--weights", metavar="NAME=DIR", type=named, help="for vlm: the pretrained model's folder", **SEVERAL)
     add("--tensorboard", action="store_true", help="also log each epoch to RUN/tensorboard")
     add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and starts slowly")
     add("--overwrite", action="store_true", help="replace the run in RUN, once the new one is finished")
@@ -62,6 +64,7 @@ def _train_recipe(arguments: argparse.Namespace) -> int:
 
     given = _given(arguments, "model", "init", "self_critical")
     require(not given, f"{given} cannot go with --recipe, whose rows say that.")
+    require(not arguments.weights, "--weights cannot go with --recipe, which finds them as extraction did.")
     require(not arguments.overwrite, "--overwrite cannot go with --recipe. Delete a run to train it again.")
     compared = train_recipe(
         arguments.cache,
@@ -96,6 +99,7 @@ def _train(arguments: argparse.Namespace) -> int:
         init=arguments.init,
         self_critical=arguments.self_critical,
         overwrite=arguments.overwrite,
+        weights=dict(arguments.weights or ()),
         **_options(arguments),
     )
     show(f"{trained.run}: {trained.model}, epoch {trained.best_epoch} of {trained.epochs}")

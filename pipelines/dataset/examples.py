@@ -113,7 +113,7 @@ class Dataset(Mapping[str, Example]):
         )
         chosen = [(each, row_indices(len(each.features), self._rows or lengths[0])) for each in records]
         times = [each.times_seconds[rows] for each, rows in chosen]
-        features = np.concatenate([each.features[rows] for each, rows in chosen], 1)
+        features = np.concatenate([each.features[rows] for each, rows in chosen], 1, dtype=np.float32)
         return features, next((each for each in times if not np.isnan(each[0])), times[0])
 
     def _trajectory_files(self, video: Video | None) -> dict[type[Any], Path] | str:

@@ -15,6 +15,7 @@ from ...artifacts.own_code import Choice, parse_choice
 from ...artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
 from ...artifacts.stages import Source
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose, contrast
+from ...extractors.backbones.table import LANGUAGE_MODELS
 from ...parsing.splits import assign_splits
 from ...parsing.wording import counted, listed
 from ..arguments import PathLike, choices
@@ -127,6 +128,19 @@ def choose_features(cache: Cache, names: Choice | Sequence[Choice] | None) -> li
             "Name one or more with --features."
         )
     return list(dict.fromkeys(choose(present, name, "features") for name in wanted))
+
+
+def language_features(cache: Cache, names: Choice | Sequence[Choice] | None) -> Variant:
+    """The features for a pretrained language model: those named, or the cache's only ones of that kind."""
+    present = sorted({each.name for each in cache.variants("features") if each.name in LANGUAGE_MODELS})
+    command = shlex.join(["vidcap-extract", "--cache", str(cache.root), "--features", LANGUAGE_MODELS[0]])
+    require(bool(present), f"the pretrained model reads its own features. Add them with `{command}`.")
+    first, *others = choose_features(cache, names or present)
+    require(
+        not others and first.kind == "features" and first.name in present,
+        f"the pretrained model reads only its own features. Name {' or '.join(present)} with --features.",
+    )
+    return first
 
 
 def choose_tdd(cache: Cache, name: Choice | None, features: Sequence[Variant]) -> Variant | None:

@@ -1,9 +1,9 @@
-"""`vidcap-demo`: generated videos, taken through extraction and both captioners to a page."""
+"""`vidcap-demo`: generated videos, captioned by the pretrained model and then by both papers' models."""
 
 import csv
 import io
 import shlex
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...artifacts.errors import InputError, VidcapError, require
 from ...artifacts.files import atomic_path, write_atomically
+from ...extractors.backbones.finding import find_weights
 from ...parsing.dependencies import ParseSettings, pipeline_version
 from ..captioning.api import caption
 from ..console import note, progress
@@ -23,6 +24,9 @@ MARKER = ".vidcap-demo"
 _MARK = b"vidcap-demo 1\n"  # raise the number when the clips change, since those on disk are kept
 SPLITS = {"train": 90, "val": 8, "test": 8}
 BACKBONE, FRAMES = "resnet18", 5
+# The pretrained model needs few clips, and each of its frames takes a CPU seconds.
+PRETRAINED, FEW = "smolvlm2", {"train": 16, "val": 0, "test": 8}
+FINE_TUNING = "[train]\nepochs = 4\n"
 # Far smaller than the papers' models, as the task is, so that each trains in seconds.
 SETTINGS = {
     "tdconved": "[model]\nwidth = 128\nattention_width = 128\ndropout = 0.1\nfeature_dropout = 0.3\n\n"
@@ -45,7 +49,7 @@ class Demo:
     truth: dict[str, str]  # the held-out clips' captions, by id
     captions: dict[str, dict[str, str]]  # by model, then id
     pages: dict[str, Path]  # by model, for the first held-out clip
-    missing: str | None  # why TSA-ED was left out, if it was
+    missing: list[str]  # why each model that was left out was
 
 
 def run_demo(out: Path) -> Demo:
@@ -54,43 +58,71 @@ def run_demo(out: Path) -> Demo:
     Only pages are ever written twice. So a rerun does what is missing, and keeps what a user has changed.
     """
     _claim(out)
-    try:
-        pipeline_version(ParseSettings())
-        missing = None
-    except InputError as error:
-        missing = f"TSA-ED is left out, because {error}"
-        note(missing)
-    models, trees = ["tdconved"] if missing else list(SETTINGS), not missing
-
+    missing: list[str] = []
+    pretrained = _available("The pretrained model", lambda: find_weights(PRETRAINED), missing)
+    trees = _available("TSA-ED", lambda: pipeline_version(ParseSettings()), missing)
     clips = list(_clips())
-    videos, table, cache = out / "videos", out / "captions.csv", out / "cache"
-    _write_clips(clips, videos, table)
-
-    options = ["--captions", table, "--cache", cache, "--features", BACKBONE, "--frames", FRAMES]
-    _announce("vidcap-extract", videos, *options, *["--trajectories", "--transitions"] * trees)
-    summary = extract(
-        videos, cache, captions=table, features=BACKBONE, frames=FRAMES, trajectories=trees, transitions=trees
-    )
     truth = {clip.id: clip.caption for clip in clips}
-    _require_all(summary.failed, truth)
+    captions, pages = _pretrained_captions(out / "few", clips) if pretrained else {}, {}
 
-    captions, pages = {}, {}
-    for model in models:
-        config, run, folder = out / f"{model}.toml", out / "runs" / model, out / "pages" / model
-        write_atomically(config, SETTINGS[model].encode(), replace=False)
-        if RunFolder(run).finished:
-            note(f"\n{run} is finished already. Delete it to train again.")
-        else:
-            _announce("vidcap-train", cache, "--model", model, "--config", config, "--out", run)
-            # By its full name, in case other features have been added to this cache.
-            train(cache, model=model, out=run, features=summary.features, config=config, meteor=False)
+    cache, features = _extract(out, clips, BACKBONE, FRAMES, trees=trees)
+    for model in SETTINGS if trees else ["tdconved"]:
+        run, folder = _train(out, model, SETTINGS[model], features), out / "pages" / model
         _announce("vidcap-caption", run, "--cache", cache, "--split", "test", "--explain", folder)
         explained = caption(run, cache=cache, split="test", explain=folder)
         _require_all(explained.failures, truth)
-        truth = {video_id: text for video_id, text in truth.items() if video_id in explained.captions}
-        require(bool(truth), f"{table} holds out none of the demo's clips. Name a new folder with --out.")
-        captions[model], pages[model] = explained.captions, explained.pages[next(iter(truth))]
-    return Demo(truth, captions, pages, missing)
+        captions[model], pages[model] = explained.captions, explained.pages
+    truth = {id_: text for id_, text in truth.items() if all(id_ in each for each in captions.values())}
+    require(bool(truth), f"{out} holds out none of the demo's clips. Name a new folder with --out.")
+    return Demo(truth, captions, {model: each[next(iter(truth))] for model, each in pages.items()}, missing)
+
+
+def _available(what: str, check: Callable[[], object], missing: list[str]) -> bool:
+    try:
+        check()
+    except InputError as error:
+        missing.append(f"{what} is left out, because {error}")
+        note(missing[-1])
+        return False
+    return True
+
+
+def _pretrained_captions(out: Path, clips: list[Clip]) -> dict[str, dict[str, str]]:
+    """With no training, and then fine-tuned on a few of the clips."""
+    few = [clip for clip in clips if int(clip.id[-2:]) < FEW[clip.split]]
+    cache, features = _extract(out, few, PRETRAINED, 1, trees=False)
+
+    def held_out(run: Path | str) -> dict[str, str]:
+        _announce("vidcap-caption", run, "--cache", cache, "--split", "test")
+        return caption(run, cache=cache, split="test").captions
+
+    return {PRETRAINED: held_out(PRETRAINED), "vlm": held_out(_train(out, "vlm", FINE_TUNING, features))}
+
+
+def _extract(
+    out: Path, clips: list[Clip], backbone: str, frames: int, *, trees: bool
+) -> tuple[Path, list[str]]:
+    """The cache, and the full name of its new features, in case others have been added to it."""
+    videos, table, cache = out / "videos", out / "captions.csv", out / "cache"
+    _write_clips(clips, videos, table)
+    options = ["--captions", table, "--cache", cache, "--features", backbone, "--frames", frames]
+    _announce("vidcap-extract", videos, *options, *["--trajectories", "--transitions"] * trees)
+    summary = extract(
+        videos, cache, captions=table, features=backbone, frames=frames, trajectories=trees, transitions=trees
+    )
+    _require_all(summary.failed, [clip.id for clip in clips])
+    return cache, summary.features
+
+
+def _train(out: Path, model: str, settings: str, features: list[str]) -> Path:
+    cache, config, run = out / "cache", out / f"{model}.toml", out / "runs" / model
+    write_atomically(config, settings.encode(), replace=False)
+    if RunFolder(run).finished:
+        note(f"\n{run} is finished already. Delete it to train again.")
+    else:
+        _announce("vidcap-train", cache, "--model", model, "--config", config, "--out", run)
+        train(cache, model=model, out=run, features=features, config=config, meteor=False)
+    return run
 
 
 def _claim(out: Path) -> None:
@@ -119,7 +151,7 @@ def _clips() -> Iterator[Clip]:
 
 
 def _write_clips(clips: list[Clip], folder: Path, table: Path) -> None:
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with progress("Drawing", len(clips), "videos") as advance:
         for clip in clips:
             if not (path := folder / f"{clip.id}.mp4").exists():

@@ -1,9 +1,12 @@
 """`extract_recipe`: all that a recipe's rows need of the videos, after an estimate of its size."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from ...artifacts.cache import Cache
 from ...artifacts.errors import require
@@ -11,7 +14,8 @@ from ...artifacts.manifests import Manifest
 from ...artifacts.own_code import Choice, name_of, parse_choice
 from ...artifacts.variants import FEATURE_KINDS
 from ...captioners.models.table import model_spec
-from ...extractors.backbones.table import backbone_spec
+from ...extractors.backbones.table import LANGUAGE_MODELS, backbone_spec
+from ...extractors.video.settings import Sampling
 from ...parsing.wording import counted
 from ..arguments import PathLike, as_list, choices
 from ..config import Config, ConfigSource, load_config
@@ -53,7 +57,9 @@ def recipe_needs(
     require(bool(rows), f"no row of the recipe can train on these features. They need: {named or 'none'}.")
     features, backbones, transitions = [], [], False
     for row in rows:
-        spec, names = model_spec(row.model or ""), [n for n in row.features or unnamed if n not in at_hand]
+        spec = model_spec(row.model or "")
+        fitting = [name for name in unnamed if name in LANGUAGE_MODELS] or LANGUAGE_MODELS[:1]
+        names = [n for n in row.features or (fitting if spec.pretrained else unnamed) if n not in at_hand]
         features, transitions = features + names, transitions or spec.transitions
         if spec.trajectories and (row.tdd or tdd) not in at_hand:
             with_maps = (name for name in names if backbone_spec(name).has_maps)
@@ -61,12 +67,14 @@ def recipe_needs(
     return Needs(list(dict.fromkeys(features)), list(dict.fromkeys(backbones)), transitions)
 
 
-def estimate_bytes(needs: Needs, videos: int, rows: int) -> dict[str, int]:
+def estimate_bytes(needs: Needs, videos: int, sampling_of: Callable[[Choice], Sampling]) -> dict[str, int]:
     """By stage, for all the videos."""
-    each = {
-        name_of(name): 4 * rows * (backbone_spec(name).width or _USUAL_WIDTH) + _FILE_BYTES
-        for name in needs.features
-    }
+    each = {}
+    for name in needs.features:
+        spec, sampling = backbone_spec(name), sampling_of(name)
+        rows = _FRAMES if sampling.frames == "all" else sampling.frames
+        rows = rows if sampling.fps is None else max(1, round(_SECONDS * sampling.fps))
+        each[spec.name] = np.dtype(spec.dtype).itemsize * rows * (spec.width or _USUAL_WIDTH) + _FILE_BYTES
     if needs.tdd_backbones:
         each["tracks"] = _TRACK_BYTES
     for spec in map(backbone_spec, needs.tdd_backbones):
@@ -101,15 +109,13 @@ def extract_recipe(
     needs = recipe_needs(read, store, as_list(features), tdd_backbone)
     options["transitions"] = options.get("transitions") or needs.transitions
     if needs.features or needs.tdd_backbones:
-        sampling = read_sampling(Config(read.settings), options.get("frames"), options.get("fps"))
-        rows = _FRAMES if sampling.frames == "all" else sampling.frames
-        rows = rows if sampling.fps is None else max(1, round(_SECONDS * sampling.fps))
+        sampling = partial(read_sampling, Config(read.settings), options.get("frames"), options.get("fps"))
         found = (
             find_videos(paths, store.root, options.get("encoding")).videos
             if paths
             else Manifest(store).videos
         )
-        _report_space(needs, store, len(found), rows, refuse=not estimate_only)
+        _report_space(needs, store, len(found), sampling, refuse=not estimate_only)
     else:
         note("The recipe needs nothing more of the videos.")
         if not (options["transitions"] or options.get("captions") or options.get("splits")):
@@ -130,8 +136,10 @@ def extract_recipe(
     return summaries
 
 
-def _report_space(needs: Needs, cache: Cache, videos: int, rows: int, *, refuse: bool) -> None:
-    parts = estimate_bytes(needs, videos, rows)
+def _report_space(
+    needs: Needs, cache: Cache, videos: int, sampling: Callable[[Choice], Sampling], *, refuse: bool
+) -> None:
+    parts = estimate_bytes(needs, videos, sampling)
     free = shutil.disk_usage(next(each for each in (cache.root, *cache.root.parents) if each.exists())).free
     listed = ", ".join(f"{name} {size(count)}" for name, count in parts.items())
     total = sum(parts.values())

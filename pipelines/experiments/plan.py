@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...artifacts.cache import Cache
 from ...artifacts.errors import InputError
 from ...artifacts.files import digest
 from ...artifacts.own_code import Choice, OwnClass, name_of
@@ -15,6 +16,7 @@ from ...parsing.tokens import with_words, words
 from ..config import Config
 from ..console import warn
 from ..dataset.corpus import open_corpus
+from ..dataset.inputs import language_features
 from ..identity import identity
 from ..training.settings import read_settings
 from .recipe_file import RecipeFile, Row
@@ -61,6 +63,7 @@ def plan_rows(
             continue
         spec = model_spec(row.model)
         needs = row.features, row.tdd if spec.trajectories else None, spec.trajectories, spec.transitions
+        needs = *needs, spec.pretrained
         if needs not in corpora:
             try:
                 corpora[needs] = _read_data(cache, split, *needs)
@@ -87,7 +90,10 @@ def _read_data(
     tdd: Choice | None,
     trajectories: bool,
     transitions: bool,
+    pretrained: bool,
 ) -> Data:
+    if pretrained:
+        features = [language_features(Cache.open(cache), features).label]
     corpus = open_corpus(cache, features, trajectories=trajectories, transitions=transitions, tdd=tdd)
     inputs, sentences = corpus.inputs, with_words(corpus.captions)
     ids = {name: sorted(each for each in sentences if corpus.splits[each] == name) for name in SPLITS}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -91,11 +92,12 @@ def extract(
     sections = read_sections(
         settings, decode={"decoder": decoder}, network={"precision": precision, "device": device}
     )
-    sections["sampling"] = read_sampling(settings, frames, fps)
+    sampling = partial(read_sampling, settings, frames, fps)
+    sampling()  # which refuses bad flags even where no backbone is wanted
     job_settings = settings.section(
         "job", JobSettings, workers=workers, strict=strict, timeout_seconds=timeout, retry_failed=retry_failed
     )
-    request = Request(wanted, sections, local=cluster is None)
+    request = Request(wanted, sections, sampling, local=cluster is None)
     if transitions:
         transitions_variant(sections["parsing"])  # which refuses a pipeline that is not installed
 

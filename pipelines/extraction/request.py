@@ -1,7 +1,7 @@
 """What an extraction is asked for: its stages, their settings, and their backbones' weights."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,12 +26,21 @@ DEFAULT_BACKBONE = "resnet50"
 
 
 class Request:
-    """`wanted` pairs each stage with its backbone. Making one refuses what can be known without weights."""
+    """`wanted` pairs each stage with its backbone. Making one refuses what can be known without weights.
+
+    `sampling` gives a backbone's own section of that name.
+    """
 
     def __init__(
-        self, wanted: Iterable[tuple[str, Choice]], sections: Mapping[str, Any], *, local: bool
+        self,
+        wanted: Iterable[tuple[str, Choice]],
+        sections: Mapping[str, Any],
+        sampling: Callable[[Choice], Sampling],
+        *,
+        local: bool,
     ) -> None:
         self.wanted, self.sections, self._local = list(dict.fromkeys(wanted)), sections, local
+        self._sampling = {backbone: sampling(backbone) for _, backbone in self.wanted}
         self.networks: dict[str, Network] = {}  # by name, after `fetch`
         self._hints: dict[str, dict[str, Any]] = {}
         check_decoder(sections["decode"])
@@ -64,7 +73,8 @@ class Request:
             name, weights = name_of(backbone), self.networks[name_of(backbone)].weights
             calibration = adopted_calibration(cache, name, weights) if precision == "int8" else None
             key = network_key(backbone, weights, precision, calibration)
-            variants += stage_variant(kind, self.sections, name, key, self._hints.get(name, {})).lineage
+            sections = {**self.sections, "sampling": self._sampling[backbone]}
+            variants += stage_variant(kind, sections, name, key, self._hints.get(name, {})).lineage
         return list(dict.fromkeys(variants))
 
 
@@ -98,15 +108,18 @@ def read_sections(config: Config, **overrides: Mapping[str, Any]) -> dict[str, A
     return {name: config.section(name, kind, **overrides.get(name, {})) for name, kind in SECTIONS.items()}
 
 
-def read_sampling(config: Config, frames: int | Literal["all"] | None, fps: float | None) -> Sampling:
-    """Either flag replaces whichever of the two the file gives."""
+def read_sampling(
+    config: Config,
+    frames: int | Literal["all"] | None,
+    fps: float | None,
+    backbone: Choice = DEFAULT_BACKBONE,
+) -> Sampling:
+    """Either flag replaces whichever of the two the file gives. The defaults are the backbone's."""
     require(frames is None or fps is None, "give either --frames or --fps, not both")
-    sampling = config.section("sampling", Sampling)
-    return (
-        sampling
-        if frames is None and fps is None
-        else Config({}).section("sampling", Sampling, frames=frames, fps=fps)
-    )
+    sampling = config.section("sampling", Sampling, backbone_spec(backbone).sampling)
+    if frames is None and fps is None:
+        return sampling
+    return Config({}).section("sampling", Sampling, {"centred": sampling.centred}, frames=frames, fps=fps)
 
 
 def default_maps_backbone(features: Sequence[Choice], cache: Cache) -> Choice:

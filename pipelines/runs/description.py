@@ -51,9 +51,8 @@ class Description:
         } | {name: sha256 for name, sha256 in hashes.items() if sha256}
 
     @classmethod
-    def from_json(cls, values: Mapping[str, Any], model: Choice, vocabulary: Any) -> Self:
+    def from_json(cls, values: Mapping[str, Any], model: Choice, tokenizer: Tokenizer) -> Self:
         spec, sections = model_spec(model), values["settings"]
-        tokenizer = spec.tokenizer.from_json(vocabulary)
         sizes = replace(from_mapping(Sizes, values["sizes"]), tokens=tokenizer.special)
         require(len(tokenizer) == sizes.vocabulary, "vocabulary.json is not this model's")
         return cls(
@@ -77,7 +76,7 @@ class Description:
 
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.train.seed)
-            model = model_spec(self.model).build(self.settings, self.sizes)
+            model = model_spec(self.model).build(self.settings, self.sizes, self.tokenizer)
         if weights is not None:
             load_weights(model, weights, self.frozen)
         return model

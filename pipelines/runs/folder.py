@@ -18,8 +18,11 @@ from ...artifacts.files import TEMPORARY_SUFFIX, atomic_path, is_abandoned, path
 from ...artifacts.own_code import Choice
 from ...captioners.models.table import model_spec
 from ...captioners.training.epochs import Epoch
+from ...parsing.tokenizers import Tokenizer
 from ..arguments import PathLike
+from ..dataset.input_spec import InputSpec
 from .description import FORMAT, Description, named_again
+from .weights import WeightFinder
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,10 +39,18 @@ class RunFolder:
     """Only the files named above are ever touched, so a log may lie beside them.
 
     To read a run of a user's own class, `model` must name it. See `named_again` for `if_changed`.
+    `weights` finds the pretrained model that a run of `vlm` is built on.
     """
 
-    def __init__(self, path: PathLike, model: Choice | None = None, if_changed: str | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        model: Choice | None = None,
+        if_changed: str | None = None,
+        weights: WeightFinder | None = None,
+    ) -> None:
         self.path, self._named, self._if_changed = Path(path), model, if_changed
+        self._weights = weights or WeightFinder()
 
     @property
     def finished(self) -> bool:
@@ -101,10 +112,10 @@ class RunFolder:
         with self._reading(CHECKPOINT) as path:
             tensors, metadata = _read_tensors(path, prefix)
             about = json.loads(metadata["vidcap"])
-        model = self._model(about, CHECKPOINT)
+        model, tokenizer = self._model(about, CHECKPOINT)
         with self._reading(CHECKPOINT):
             history = [Epoch(**each) for each in about["history"]]
-            return Description.from_json(about, model, about["words"]), history, tensors
+            return Description.from_json(about, model, tokenizer.from_json(about["words"])), history, tensors
 
     def finish(
         self,
@@ -139,11 +150,12 @@ class RunFolder:
             raise InputError(f"{self.path} {what}. Name first the folder that vidcap-train wrote.")
         with self._reading(DESCRIPTION) as path:
             about = json.loads(path.read_bytes())
-        model = self._model(about, DESCRIPTION)
+        model, tokenizer = self._model(about, DESCRIPTION)
         with self._reading(VOCABULARY) as path:
             vocabulary = json.loads(path.read_bytes())
         with self._reading(DESCRIPTION):
-            description, expected = Description.from_json(about, model, vocabulary), about["weights_sha256"]
+            description = Description.from_json(about, model, tokenizer.from_json(vocabulary))
+            expected = about["weights_sha256"]
         with self._reading(WEIGHTS) as path:
             if path_sha256(path) != expected:
                 raise ValueError(f"its hash is not the one in {DESCRIPTION}")
@@ -171,7 +183,7 @@ class RunFolder:
             names = [name for name in file.keys() if not name.startswith("standardize.")]  # noqa: SIM118
             return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
 
-    def _model(self, about: Any, file: str) -> Choice:
+    def _model(self, about: Any, file: str) -> tuple[Choice, type[Tokenizer]]:
         """What is refused here is not damage, and gets no advice on that."""
         with self._reading(file):
             version = about["format"]
@@ -180,11 +192,10 @@ class RunFolder:
             version == FORMAT,
             f"{self.path} has format {version}, and this vidcap reads {FORMAT}. Upgrade vidcap.",
         )
-        if code is None:
-            return name
-        model = named_again(name, code, [self._named], "--model", self._if_changed)
-        model_spec(model)
-        return model
+        model = name if code is None else named_again(name, code, [self._named], "--model", self._if_changed)
+        with self._reading(file):
+            features = InputSpec.from_json(about["recipe"]).features
+        return model, self._weights.tokenizer(model_spec(model), features)
 
     def _write_tensors(
         self, name: str, tensors: Mapping[str, "Tensor"], metadata: dict[str, str] | None

@@ -19,7 +19,8 @@ _LIMITS = ("max_pixels", "max_seconds")  # these refuse a video, and never chang
 def _section_key(settings: Any) -> dict[str, Any]:
     if isinstance(settings, Sampling):  # of its two ways to choose rows, only the one in use counts
         rows = {"frames": settings.frames} if settings.fps is None else {"fps": settings.fps}
-        return rows | identity(settings, "frames", "fps")
+        unused = ["centred"] * (settings.fps is not None or settings.frames == "all")
+        return rows | identity(settings, "frames", "fps", *unused)
     return identity(settings, *_LIMITS) | {"version": settings.VERSION}
 
 

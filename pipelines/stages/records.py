@@ -8,6 +8,7 @@ import numpy as np
 
 from ...artifacts.stages import Source
 from ...artifacts.variants import Variant
+from ...extractors.video.array_reader import Frames
 from ...extractors.video.decode import Decoded, decode
 from .keys import settings_of
 from .table import STAGES, Given
@@ -21,13 +22,13 @@ class Made:
 
 
 def make_records(
-    source: Source,
+    source: Source | Frames,
     variants: Sequence[Variant],
     backbones: Mapping[Variant, Any],
     *,
     limits: Mapping[str, Any] | None = None,
     known: Mapping[Variant, Any] | None = None,
-    allocate_rows: Callable[[int, int], Any] = lambda rows, width: np.empty((rows, width), np.float32),
+    allocate_rows: Callable[..., Any] = np.empty,
     beat: Callable[[], None] = lambda: None,
 ) -> Iterator[Made]:
     """Yield each variant's record as soon as it is made. Stages that can share a decode do.

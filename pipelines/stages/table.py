@@ -34,7 +34,7 @@ class Given:
     settings: Mapping[str, Any]  # by section
     records: Mapping[str, Any]  # by stage, of those that it derives from
     backbone: Any  # loaded, if it needs one
-    allocate_rows: Callable[[int, int], Any]
+    allocate_rows: Callable[..., Any]  # as `np.empty`
 
 
 @dataclass(frozen=True)

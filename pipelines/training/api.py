@@ -1,17 +1,20 @@
 """`train`: from a cache to a run folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...artifacts.errors import require_extra
+from ...artifacts.cache import Cache
+from ...artifacts.errors import require, require_extra
 from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
 from ...captioners.models.table import model_spec
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike
 from ..config import ConfigSource, load_config
 from ..dataset.corpus import open_corpus
+from ..dataset.inputs import language_features
 from ..runs.folder import RunFolder
+from ..runs.weights import WeightFinder
 from .settings import read_settings
 from .warm_start import WarmStart
 
@@ -46,6 +49,7 @@ def train(
     meteor: bool = True,
     tensorboard: bool = False,
     overwrite: bool = False,
+    weights: Mapping[str, PathLike] | None = None,
 ) -> Trained:
     """Train a captioner on a cache, score its best epoch, and write the run folder `out`.
 
@@ -54,12 +58,14 @@ def train(
     features: several are concatenated. meteor: False is `--no-meteor`.
     config: a TOML file or a mapping, with the sections model, train and search. Other arguments override it.
     init: a run to start from, whose model, sizes and features become the defaults.
+    weights: for `vlm`, from its backbone's name to the model's folder, if that has moved since extraction.
 
     An interrupted run continues where it stopped, and a finished one is replaced only with `overwrite`.
     Raises `VidcapError`.
     """
     model = None if model is None else parse_choice(model)
-    sections, start = load_config(config), None if init is None else WarmStart(init, model)
+    finder = WeightFinder(weights or {}, cache)
+    sections, start = load_config(config), None if init is None else WarmStart(init, model, finder)
     model = start.about.model if start else "tdconved" if model is None else model
     spec = model_spec(model)
     flags = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
@@ -69,14 +75,19 @@ def train(
     if tensorboard:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
     (chosen_device,) = worker_devices(settings.device, 1)
-    folder = RunFolder(out, model, "To train with it as it is, choose another --out or add --overwrite.")
+    if_changed = "To train with it as it is, choose another --out or add --overwrite."
+    folder = RunFolder(out, model, if_changed, finder)
     folder.check_free(overwrite)
     if start:
         its_features, its_tdd = start.input_names(cache)
         features, tdd = features or its_features, tdd or its_tdd
+    if spec.pretrained:
+        features = language_features(Cache.open(cache), features).label
     corpus = open_corpus(
         cache, features, trajectories=spec.trajectories, transitions=spec.transitions, tdd=tdd
     )
+    require(spec.pretrained or not weights, f"--weights serves a pretrained model, and {model} is not one.")
+    finder.check_names(corpus.inputs.spec.features)
     if start:
         start.check_inputs(corpus.inputs)
         start.check_splits(corpus.splits)
@@ -85,7 +96,7 @@ def train(
     from .fitting import Fitting
 
     with blaming(model):
-        fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start)
+        fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start, finder)
         with folder.claimed(overwrite):
             metrics, predictions = fitting.run(
                 folder, overwrite=overwrite, meteor=meteor, tensorboard=tensorboard

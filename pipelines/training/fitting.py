@@ -29,6 +29,7 @@ from ..dataset.corpus import Corpus
 from ..pages.report import Clip, write_report
 from ..runs.description import Description
 from ..runs.folder import CHECKPOINT, PREDICTIONS, REPORT, TENSORBOARD, RunFolder
+from ..runs.weights import WeightFinder
 from ..workers.resources import usable_cores
 from .data import TrainingData
 from .tensorboard_log import tensorboard_log
@@ -47,9 +48,11 @@ class Fitting:
         search: SearchSettings,
         device: str,
         start: WarmStart | None = None,
+        weights: WeightFinder | None = None,
     ) -> None:
         self._device, self._start = torch.device(device), start
-        self._data = data = TrainingData(corpus, model_spec(model).tokenizer, settings, self._device, start)
+        tokenizer = (weights or WeightFinder()).tokenizer(model_spec(model), corpus.inputs.spec.features)
+        self._data = data = TrainingData(corpus, tokenizer, settings, self._device, start)
         self._bfloat16 = settings.precision == "bf16" or (
             settings.precision == "auto"
             and numerics.trains_faster_in_bfloat16(self._device, has_native_bfloat16())
@@ -171,7 +174,7 @@ class Fitting:
 
     def _captions(self, model: Captioner[Any, Any], split: str) -> dict[str, str]:
         found = search_videos(model, self._data.loader, self._data.ids[split], self._description.search)
-        return {video_id: self._data.tokenizer.decode(tokens) for video_id, tokens in found}
+        return {video_id: self._data.tokenizer.decode(best.tokens) for video_id, (best,) in found}
 
     @cached_property
     def _scorer(self) -> CiderD:

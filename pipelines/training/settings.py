@@ -24,4 +24,4 @@ def read_settings(
             "or in a recipe its row with init.",
         )
         train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
-    return model, train, config.section("search", SearchSettings, from_run.get("search"))
+    return model, train, config.section("search", SearchSettings, from_run.get("search", spec.search))

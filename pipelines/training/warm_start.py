@@ -15,14 +15,15 @@ from ..console import warn
 from ..dataset.inputs import Inputs
 from ..runs.description import Description
 from ..runs.folder import SPLIT, RunFolder
+from ..runs.weights import WeightFinder
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 class WarmStart:
-    def __init__(self, run: PathLike, model: Choice | None) -> None:
-        folder = RunFolder(run, model)
+    def __init__(self, run: PathLike, model: Choice | None, weights: WeightFinder) -> None:
+        folder = RunFolder(run, model, weights=weights)
         require(
             folder.finished or folder.has_checkpoint,
             f"--init {folder.path} holds no run. Name a folder that vidcap-train wrote.",

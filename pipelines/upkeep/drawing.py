@@ -64,7 +64,8 @@ class _Sheet:
     def begin(self, timeline: Timeline) -> Sequence[int]:
         self._timeline = timeline
         self._tiles: list[Frame] = []
-        return middles(SHEET_FRAMES, timeline).tolist()  # in the very first frame, no track has moved yet
+        # Not from end to end: in the very first frame, no track has moved yet.
+        return np.unique(middles(SHEET_FRAMES, timeline)).tolist()
 
     def feed(self, index: int, frame: Frame) -> None:
         self._tiles.append(self._overlay.draw(index, frame, _title(self._timeline, index)))

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import fields, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +10,25 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from support.smolvlm import tiny_smolvlm
 from support.tsa_inputs import SIZES, batch_of, random_moves, random_videos
 from vidcap.artifacts.own_code import parse_choice
+from vidcap.artifacts.variants import Variant
 from vidcap.captioners.batches import CaptionBatch
 from vidcap.captioners.frozen import frozen_sha256, frozen_weights
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.models.table import MODELS, model_spec
-from vidcap.captioners.search import beam_search
+from vidcap.captioners.search import beam_search, candidates
 from vidcap.captioners.settings import SearchSettings, TrainSettings
 from vidcap.captioners.training.examples import Examples
 from vidcap.captioners.training.self_critical import SelfCritical
 from vidcap.captioners.training.trainer import Trainer
+from vidcap.extractors.weights.files import folder_sha256
 from vidcap.parsing.transitions import LEFT, RIGHT, SHIFT
 from vidcap.pipelines.dataset.input_spec import InputSpec
 from vidcap.pipelines.runs.description import Description
 from vidcap.pipelines.runs.folder import RunFolder
+from vidcap.pipelines.runs.weights import WeightFinder
 
 ROOT = Path(__file__).parents[2]
 OWN = {
@@ -35,16 +40,26 @@ FEATURES, CANDIDATES = random_videos(np.random.default_rng(0))
 VIDEOS = batch_of(FEATURES, CANDIDATES)
 
 
+@pytest.fixture(scope="module")
+def finder(tmp_path_factory):
+    folder = tiny_smolvlm(
+        tmp_path_factory.mktemp("base"), width=SIZES.feature_width, heads=1, tokens_a_side=1
+    )
+    return WeightFinder({"smolvlm2": folder})
+
+
 @pytest.fixture(params=[*MODELS, *OWN])
-def about(request):
+def about(request, finder):
     choice = parse_choice(OWN.get(request.param, request.param))
     spec = model_spec(choice)
+    network = {"weights": folder_sha256(finder.files["smolvlm2"])}
+    inputs = InputSpec([Variant("features", "smolvlm2", {"network": network})])
     narrow = {each.name: 6 for each in fields(spec.settings_class) if each.name.endswith("width")}
-    tokenizer = spec.tokenizer.fit([text for texts in CAPTIONS.values() for text in texts], None)
+    tokenizer = finder.tokenizer(spec, inputs.features).fit(list(chain(*CAPTIONS.values())), None)
     sizes = replace(SIZES, vocabulary=len(tokenizer), tokens=tokenizer.special)
     train = TrainSettings(**{**spec.training, "batch_size": 3, "epochs": 3, "decay": "cosine"})
     return Description(
-        choice, spec.settings_class(**narrow), train, SearchSettings(), sizes, tokenizer, InputSpec([]), ""
+        choice, spec.settings_class(**narrow), train, SearchSettings(), sizes, tokenizer, inputs, ""
     )
 
 
@@ -127,6 +142,17 @@ def test_a_beam_of_one_is_greedy(about, model):
     assert beam_search(model, VIDEOS, SearchSettings(1, 5)) == list(map(greedy, range(4)))
 
 
+def test_n_best_captions_differ_and_have_the_scores_of_their_steps(about, model):
+    settings, end = SearchSettings(4, 5, 0.7), about.sizes.tokens.end
+    ranked = candidates(model, VIDEOS, settings, 4)
+    assert [found[0].tokens for found in ranked] == beam_search(model, VIDEOS, settings)
+    for video, found in enumerate(ranked):
+        steps = [stepped(model, video, ids)[range(len(ids) + 1), [*ids, end]] for ids, _ in found]
+        expected = [each.sum().item() / len(each) ** 0.7 for each in steps]
+        assert [each.score for each in found] == pytest.approx(sorted(expected, reverse=True), abs=1e-3)
+        assert len({tuple(each.tokens) for each in found}) == 4
+
+
 def new_trainer(about, self_critical=False, bfloat16=False):
     random, model = np.random.default_rng(0), about.build()
     moves = {
@@ -149,11 +175,11 @@ def new_trainer(about, self_critical=False, bfloat16=False):
 
 
 @pytest.mark.parametrize("self_critical", [False, True])
-def test_training_resumes_exactly_from_a_checkpoint(about, tmp_path, self_critical):
+def test_training_resumes_exactly_from_a_checkpoint(about, finder, tmp_path, self_critical):
     (_, whole), (_, resumed), folder = (
         new_trainer(about, self_critical),
         new_trainer(about, self_critical),
-        RunFolder(tmp_path, about.model),
+        RunFolder(tmp_path, about.model, weights=finder),
     )
     whole.run_epoch()
     folder.write_checkpoint(about, whole.history, first := whole.state())
@@ -167,14 +193,14 @@ def test_training_resumes_exactly_from_a_checkpoint(about, tmp_path, self_critic
     )
 
 
-def test_a_saved_run_loads_as_the_model_that_was_scored(about, tmp_path):
+def test_a_saved_run_loads_as_the_model_that_was_scored(about, finder, tmp_path):
     model, trainer = new_trainer(about)
     trainer.run_epoch()
     scored = copy.deepcopy(model).eval()
     scored.load_state_dict(trainer.best_weights, strict=False)
     about = replace(about, frozen=frozen_sha256(frozen_weights(model)))
     RunFolder(tmp_path).finish(about, trainer.best_weights, {}, {}, {})
-    read, weights = RunFolder(tmp_path, about.model).read()
+    read, weights = RunFolder(tmp_path, about.model, weights=finder).read()
     loaded = read.build(weights).eval()
     assert not read.differences(about) and weights.keys().isdisjoint(frozen_weights(model))
     assert_close(loaded.state_dict(), scored.state_dict(), atol=0, rtol=0)

@@ -7,7 +7,7 @@ import torch
 from support.small_models import VARIANTS, random_videos, small_model
 from support.tokens import END, FIRST_WORD, PAD, START, UNKNOWN, caption_batch
 from vidcap.captioners.batches import VideoBatch
-from vidcap.captioners.search import beam_search
+from vidcap.captioners.search import beam_search, candidates
 from vidcap.captioners.settings import SearchSettings
 
 
@@ -82,6 +82,16 @@ def test_a_wide_beam_finds_the_best_of_all_captions(penalty):
     assert beam_search(model, videos, SearchSettings(100, 3, penalty)) == [
         every[each.argmin()] for each in costs
     ]
+    ranked = candidates(model, videos, SearchSettings(100, 3, penalty), 7)
+    assert [[each.tokens for each in found] for found in ranked] == [
+        [every[at] for at in each.argsort()[:7]] for each in costs
+    ]
+
+
+def test_n_best_widens_a_narrower_beam():
+    model, videos = model_that_ends_now_and_then(), random_videos(4)
+    found = candidates(model, videos, SearchSettings(beam=1), 6)
+    assert found == candidates(model, videos, SearchSettings(beam=6), 6) and set(map(len, found)) == {6}
 
 
 def test_unlikely_short_captions_do_not_crowd_out_a_likely_long_one():

@@ -7,6 +7,7 @@ import torch
 from pycocoevalcap.cider.cider import Cider
 from torch.testing import assert_close
 
+from support.small_models import WORD_MODELS
 from support.tokens import END, FIRST_WORD, START
 from support.tsa_inputs import SIZES, SMALL, batch_of, random_videos, small_tsa
 from vidcap.captioners.models.table import MODELS
@@ -74,7 +75,7 @@ def step_by_step(model, video, tokens=None):
     return written, total
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", WORD_MODELS)
 def test_the_objective_and_its_gradient_equal_one_caption_at_a_time(name):
     random, model = np.random.default_rng(0), small(name)
     references, (features, candidates) = random_references(random), random_videos(random)
@@ -128,7 +129,7 @@ def test_nan_reaches_the_trainer_as_a_loss():
     assert learner(model, IDS, batch_of(features * math.nan, []), torch.arange(4)).value.isnan()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", WORD_MODELS)
 def test_bfloat16_gives_a_gradient_to_the_same_weights(name):
     random, model = np.random.default_rng(0), small(name)
     learner = learner_of(random_references(random))

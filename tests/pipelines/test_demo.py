@@ -6,6 +6,7 @@ import pytest
 from support.jobs import call, snapshot
 from support.pages import attended
 from vidcap.extractors import read_frames
+from vidcap.extractors.backbones.finding import find_weights
 from vidcap.parsing.dependencies import ParseSettings
 from vidcap.pipelines.commands.demo import main
 from vidcap.pipelines.demo import scenes
@@ -34,14 +35,19 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, name):
     assert snapshot(tmp_path) == before
 
 
-def test_without_the_parser_half_runs_and_a_rerun_adds_the_rest_and_keeps_what_is_there(job, monkeypatch):
+def test_without_its_downloads_a_part_runs_and_a_rerun_adds_the_rest_and_keeps_what_is_there(
+    job, tiny_published, monkeypatch
+):
     monkeypatch.setattr(demo, "SPLITS", {"train": 3, "val": 1, "test": 2})
     out = job.folder / "my demo"
+    find_weights(demo.BACKBONE)  # before the network is cut
     with monkeypatch.context() as patch:
         patch.setattr(demo, "ParseSettings", partial(ParseSettings, "xx_absent_sm"))
+        patch.setattr(demo, "PRETRAINED", "smolvlm2-2.2b")
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         half = call(main, "--out", out)
     assert half.status == 0, half.err
-    assert "-m spacy download xx_absent_sm" in half.out
+    assert "-m spacy download xx_absent_sm" in half.out and "pretrained model is left out" in half.out
     assert half.out.endswith((out / "pages/tdconved/test-00.html").as_uri() + "\n")
 
     (out / "tsa-ed.toml").write_text("[model]\nlstm_width = 16\n[train]\nepochs = 1\n")
@@ -50,9 +56,9 @@ def test_without_the_parser_half_runs_and_a_rerun_adds_the_rest_and_keeps_what_i
     whole = call(main, "--out", out)
     assert whole.status == 0, whole.err
     assert kept.items() <= snapshot(out).items() and "Epoch 1/1:" in whole.err
-    truth, *captions = (line.split(None, 1) for line in whole.out.split("test-00", 1)[1].splitlines()[:3])
+    truth, *captions = (line.split(None, 1) for line in whole.out.split("test-00", 1)[1].split("\n")[:5])
     assert f"test-00,{truth[1]},test" in (out / "captions.csv").read_text()
-    assert [model for model, _ in captions] == ["tdconved", "tsa-ed"]
+    assert [model for model, _ in captions] == ["smolvlm2", "vlm", "tdconved", "tsa-ed"]
     page = out / "pages/tsa-ed/test-00.html"
     assert whole.out.endswith(page.as_uri() + "\n")
-    assert len(attended(page)) == len(captions[1][1].removesuffix("(differs)").split())
+    assert len(attended(page)) == len(captions[3][1].removesuffix("(differs)").split())

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from support.jobs import call
+from support.small_models import WORD_MODELS
 from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
 from support.tsa_inputs import SIZES
 from vidcap.artifacts import InputError
@@ -68,7 +69,7 @@ def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_p
     assert tuned.predictions == {each: longer[each] for each in tuned.predictions}
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", WORD_MODELS)
 def test_every_models_weights_can_be_extended(name):
     spec = MODELS[name]
     narrow = {key: 4 for key in vars(spec.settings_class()) if key.endswith("width")}

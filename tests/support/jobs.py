@@ -177,12 +177,18 @@ class Job:
 
 def raw_inputs(videos, spec, weights=None):
     """What captioning extracts of raw videos for a run with this spec, in order of id."""
-    from vidcap.pipelines.captioning.raw import Supplied, extract_inputs
+    from vidcap.pipelines.captioning.opening import Supplied
+    from vidcap.pipelines.captioning.raw import extract_inputs
     from vidcap.pipelines.config import Config
+    from vidcap.pipelines.runs.weights import WeightFinder
     from vidcap.pipelines.sources.discovery import find_videos
 
     spec = type(spec).from_json(json.loads(json.dumps(spec.to_json())))
     found = extract_inputs(
-        find_videos([videos]).videos, spec, Supplied(weights or {}, [], None), Config({}), None
+        find_videos([videos]).videos,
+        spec,
+        Supplied(WeightFinder(weights or {}), None, [], False),
+        Config({}),
+        None,
     )
     return sorted(found, key=lambda video: video.id)

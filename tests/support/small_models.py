@@ -3,11 +3,12 @@
 import torch
 
 from vidcap.captioners.batches import VideoBatch
-from vidcap.captioners.models.table import model_spec
+from vidcap.captioners.models.table import MODELS, model_spec
 from vidcap.captioners.models.tdconved.settings import TdConvEdSettings
 from vidcap.captioners.settings import Sizes
 
 VARIANTS = ("tdconved", "tdconved-1", "tdconved-2")
+WORD_MODELS = [name for name, spec in MODELS.items() if not spec.pretrained]
 FEATURE_WIDTH = 7
 
 

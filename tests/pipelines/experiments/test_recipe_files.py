@@ -8,6 +8,7 @@ import pytest
 
 from support.jobs import call, vidcap_cache
 from vidcap.artifacts import InputError, open_features
+from vidcap.extractors.video.settings import Sampling
 from vidcap.pipelines.commands import extract as extract_command
 from vidcap.pipelines.experiments import extracting
 from vidcap.pipelines.experiments.extracting import Needs, estimate_bytes, recipe_needs
@@ -148,5 +149,5 @@ def test_the_estimate_is_near_a_real_files_size(tmp_path):
     np.savez(tmp_path / "f.npz", a=np.random.default_rng(0).random((25, 2048), np.float32))
     assert vidcap_cache("import", tmp_path / "cache", tmp_path / "f.npz", "--name", "f").status == 0
     (file,) = (tmp_path / "cache").rglob("*.h5")
-    estimate = estimate_bytes(Needs(["resnet50"], [], False), 3, 25)
+    estimate = estimate_bytes(Needs(["resnet50"], [], False), 3, lambda _: Sampling())
     assert estimate == {"resnet50": pytest.approx(3 * file.stat().st_size, rel=0.05)}
