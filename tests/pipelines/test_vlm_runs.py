@@ -49,7 +49,7 @@ def test_tokens_are_cached_in_half_precision_from_the_middles_of_equal_parts(mad
 
 
 def test_a_run_learns_captions_as_they_were_written_and_holds_only_its_adapter(made):
-    assert made.trained.predictions == {"e": TEXT, "f": TEXT}
+    assert caption(made.run, cache=made.cache, split="train").captions == {"a": TEXT, "b": TEXT}
     with safe_open(made.run / "weights.safetensors", "np") as file:
         assert all("lora_" in name or name.startswith("standardize.") for name in list(file.keys()))
     recorded = (made.run / "run.json").read_text()
