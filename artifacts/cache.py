@@ -1,12 +1,13 @@
 """The cache folder: where each thing lies, and the one way to write there."""
 
 import dataclasses
+import fcntl
 import json
+import logging
 import os
 import re
-import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,6 @@ def names_in(folder: Path) -> list[str]:
         return []
 
 
-def log_name(order: int, suffix: str) -> str:
-    """A file name that no other run has, and that sorts by `order`."""
-    return f"{order:020d}-{secrets.token_hex(4)}{suffix}"
-
-
 class Cache:
     """A cache at `root`. It may not exist yet, and then reads as empty: see `open` and `create`."""
 
@@ -44,6 +40,7 @@ class Cache:
         self.artifacts = self.root / "artifacts"
         self.manifests = self.root / "manifests"
         self.captions = self.root / "captions"
+        self.receipts = self.root / "receipts"
         self.calibrations = self.root / "calibrations"
 
     @classmethod
@@ -63,7 +60,7 @@ class Cache:
             return False
         try:
             version = int(json.loads(marker.read_bytes())["format"])
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise CacheError(f'{marker} is damaged. It should read {{"format": {FORMAT}}}.') from error
         if version != FORMAT:
             raise CacheError(f"{self.root} has format {version}, and this vidcap reads {FORMAT}. Upgrade it.")
@@ -72,6 +69,14 @@ class Cache:
     def create(self) -> None:
         if not self.exists():
             self.write(self.root / MARKER, json.dumps({"format": FORMAT}).encode())
+
+    @contextmanager
+    def taking_turns(self) -> Iterator[None]:
+        """For the moment in which a run names videos and binds captions, where the file system has locks."""
+        with ExitStack() as stack:
+            with suppress(OSError):
+                fcntl.flock(stack.enter_context((self.root / MARKER).open("r+b")), fcntl.LOCK_EX)
+            yield
 
     @contextmanager
     def writing(self, folder: Path) -> Iterator[None]:
@@ -111,10 +116,17 @@ class Cache:
             return None
         return variant if variant.key == key else None
 
+    def lacks_description(self, key: str) -> bool:
+        return bool(names_in(self.artifacts / key)) and self.read_variant(key) is None
+
     def variants(self, *kinds: str) -> list[Variant]:
         """The variants that hold an artifact, of any kind if none is named."""
-        found = filter(None, map(self.read_variant, names_in(self.artifacts)))
-        wanted = (variant for variant in found if not kinds or variant.kind in kinds)
+        found = {key: self.read_variant(key) for key in names_in(self.artifacts)}
+        for key in (key for key in found if found[key] is None and self.lacks_description(key)):
+            logging.getLogger("vidcap").warning(
+                f"warning: {self.artifacts / key} is passed over: its {VARIANT_FILE} is missing or damaged."
+            )
+        wanted = (each for each in found.values() if each and (not kinds or each.kind in kinds))
         return sorted(filter(self.contents, wanted), key=lambda variant: variant.label)
 
     def add_variant(self, variant: Variant) -> None:

@@ -20,6 +20,11 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def expands(unpacked_bytes: int, file_bytes: int) -> bool:
+    """Whether a file unpacks to over 64 MB and 200 times its size, as only a hostile or empty one does."""
+    return unpacked_bytes > max(64 << 20, 200 * file_bytes)
+
+
 def tensors_sha256(tensors: Mapping[str, Any]) -> str:
     """Of torch tensors' bytes, in the order of their names."""
     import torch
@@ -51,6 +56,13 @@ def is_abandoned(temporary: Path) -> bool:
         return time.time() - temporary.stat().st_mtime > _ABANDONED_AFTER_SECONDS
     except FileNotFoundError:
         return False
+
+
+def clear_abandoned(folder: Path) -> None:
+    """Delete the temporary files that killed writers have left there."""
+    for path in folder.glob(f".*{TEMPORARY_SUFFIX}"):
+        if _TEMPORARY_NAME.fullmatch(path.name) and is_abandoned(path):
+            path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def write_record(path: Path, record: Any, provenance: Mapping[str, Any]) -> None
                 value = getattr(record, field.name)
                 if getattr(value, "shape", ()):
                     _write_array(hdf5, field.name, value)
-                else:
+                elif value is not None:
                     hdf5.attrs[field.name] = value
         block = _user_block(file)
         file.seek(0)
@@ -134,6 +134,8 @@ def read_record(path: Path, kind: type[Record], skip: Collection[str] = ()) -> R
     with _checked(path) as hdf5:
         for field in dataclasses.fields(kind):  # pyright: ignore[reportArgumentType]
             dataset: Any = hdf5.get(field.name)
+            if dataset is None and field.default is None:
+                continue
             if dataset is None:
                 values[field.name] = np.asarray(hdf5.attrs[field.name]).item()
             elif field.name in skip:

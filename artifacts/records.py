@@ -17,6 +17,8 @@ class FrameFeatures:
     features: NDArray[np.float32]  # (rows, width); float16 where the backbone says so
     frame_indices: NDArray[np.int64]  # (rows,); -1 in imported features
     times_seconds: NDArray[np.float64]  # (rows,), from the first frame; NaN in imported features
+    # (rows, 2): when a row's first frame begins and its last ends. Imported and older features have none.
+    spans_seconds: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True)

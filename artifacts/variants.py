@@ -66,9 +66,20 @@ def choose(variants: Iterable[Variant], name: Choice, what: str) -> Variant:
     if not matches:
         present = ", ".join(variant.label for variant in variants) or "none"
         raise InputError(f'the cache has no {what} named "{name}". It has: {present}.')
-    if len(matches) > 1:
+    if len(matches := newest(matches)) > 1:
         raise InputError(f'"{name}" has {len(matches)} variants. Name one of them:\n{contrast(matches)}')
     return matches[0]
+
+
+def newest(variants: Iterable[Variant]) -> list[Variant]:
+    """Of variants that differ only in their stages' versions, the latest."""
+    latest: dict[str, tuple[int, Variant]] = {}
+    for variant in variants:
+        flat = _flatten(variant.settings)
+        versions = sum(flat.pop(name) for name in list(flat) if name.endswith(".version"))
+        rest = json.dumps([variant.kind, variant.name, flat], sort_keys=True)
+        latest[rest] = max(latest.get(rest, (-1, variant)), (versions, variant), key=lambda each: each[0])
+    return [variant for _, variant in latest.values()]
 
 
 def contrast(variants: list[Variant]) -> str:

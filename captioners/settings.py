@@ -17,6 +17,7 @@ _Device = Annotated[
     Predicate(re.compile(r"auto|cpu|cuda(:[0-9]{1,3})?").fullmatch),  # pyright: ignore
     "auto, cpu, cuda, or one GPU as in cuda:0",
 ]
+MOST_WORDS = 1000
 SELF_CRITICAL_DEFAULTS = {"learning_rate": 1e-4, "epochs": 4}  # over the model's own
 
 
@@ -24,11 +25,13 @@ SELF_CRITICAL_DEFAULTS = {"learning_rate": 1e-4, "epochs": 4}  # over the model'
 class Sizes:
     """What the data decides of a model's shape."""
 
-    feature_width: int  # of all the features together
+    feature_width: Count  # of all the features together
     vocabulary: int  # special tokens included
-    longest_caption: int  # tokens, in training; search may go past it
-    rows: int = 25  # of each video's features, as the loader gives them
-    candidate_width: int = 0  # channels of descriptors and maps; 0 without trajectories
+    longest_caption: _Amount  # tokens, in training; search may go past it
+    rows: Annotated[int, Interval(ge=1, le=1_000_000)] = (
+        25  # of each video's features, as the loader gives them
+    )
+    candidate_width: _Amount = 0  # channels of descriptors and maps; 0 without trajectories
     tokens: SpecialTokens = WordTokenizer.special  # the tokenizer's, and so not stored with the others
 
 
@@ -61,6 +64,7 @@ class TrainSettings(Settings):
     label_smoothing: Share = 0.0  # the share of each target that is spread over all tokens
     # In place of `batch_size`. An epoch then takes each video once, with up to `captions_per_video` captions.
     videos_per_batch: Count | None = None
+    by_character: bool = False  # in scripts without spaces each character is a word, for training and scores
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,8 @@ class SearchSettings(Settings):
     """The `[search]` section."""
 
     beam: Annotated[int, Interval(ge=1, le=100)] = 5
-    max_words: Count | None = None  # in the model's tokens; None takes the longest training caption's
+    # In the model's tokens. None takes the longest training caption's.
+    max_words: Annotated[int, Interval(ge=1, le=MOST_WORDS)] | None = None
     length_penalty: Annotated[float, Interval(ge=0, le=2)] = (
         0.5  # a finished caption scores its log-probability / steps ** this
     )

@@ -37,6 +37,9 @@ class FeatureStage:
         self._last_frame = timeline.frame_count - 1
         self._indices = np.asarray(self._sampling.indices(timeline), np.int64)
         self._times_seconds = timeline.times_seconds[self._indices]
+        edges = np.append(timeline.times_seconds, timeline.duration_seconds)
+        first_and_last = (self._indices[:, None] + self._offsets[[0, -1]]).clip(0, self._last_frame)
+        self._spans_seconds = edges[first_and_last + np.array([0, 1])]
         # A frame that is sampled several times goes through the network once.
         self._samples, self._repeats = np.unique(self._indices, return_counts=True)
         self._rows = self._allocate((len(self._indices), self._backbone.width), self._backbone.spec.dtype)
@@ -67,7 +70,7 @@ class FeatureStage:
                 f"decoding ended before frame {self._samples[self._samples_begun]}'s row was made"
             )
         self._flush()
-        return FrameFeatures(self._rows, self._indices, self._times_seconds)
+        return FrameFeatures(self._rows, self._indices, self._times_seconds, self._spans_seconds)
 
     def _flush(self) -> None:
         if not self._batch:

@@ -3,7 +3,7 @@
 import gc
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,8 +12,9 @@ from ..artifacts.errors import InputError
 from .aliases import unify_ids
 from .formats.columns import COLUMN_OPTIONS
 from .formats.columns import CaptionOptions as CaptionOptions
-from .formats.contents import Contents
+from .formats.contents import Contents, Span
 from .formats.readers import read_file
+from .formats.sidecars import read_sidecars, sort_out
 from .given_splits import NO_SPLITS, given_splits
 from .splits import split_named
 from .text import error_at
@@ -29,22 +30,92 @@ class CaptionSet:
     notes: list[str]  # for the user: what was skipped, assumed or inferred
     aliases: dict[str, str]  # other names that the files give to videos, such as vid1 -> their ids
     empty: dict[str, int]  # how many empty captions were skipped, by id
+    timed: dict[str, list[tuple[Span, str]]]  # with `CaptionOptions.timed`, the captions that have times
+    whole_splits: frozenset[str]  # of which --split has listed every video
+
+
+class CaptionFiles:
+    """Caption files, split lists and id mappings as they were read, in any order. Raises `InputError`."""
+
+    def __init__(self, paths: Paths, options: CaptionOptions) -> None:
+        self.paths, self._infer = _distinct(paths), options.split_column != NO_SPLITS
+        self._options = options = options if self._infer else replace(options, split_column=None)
+        self.used: set[str] = set()  # the column options that applied, for `check_columns`
+        self._notes: list[str] = []
+        with _no_collection():
+            named, sidecars = sort_out(self.paths)
+            self.files = [found for path in named for found in self._read(path)]
+            self.files += read_sidecars(sidecars, options, self.used)
+            self._lists = [
+                (_split_name(name), found)
+                for name, path in options.splits
+                for found in self._read(Path(path), ids_only=True)
+            ]
+            self.everything = self.files + [found for _, found in self._lists]
+            for found in self.everything:
+                _recognise_splits(found)
+            self.aliases = unify_ids(self.everything)
+
+    def _read(self, path: Path, *, ids_only: bool = False) -> list[Contents]:
+        try:
+            return list(read_file(path, self._options, self._notes, self.used, ids_only=ids_only))
+        except RecursionError:
+            raise error_at(path, None, "its values are nested too deeply.") from None
+
+    def readings(self) -> list[str]:
+        """How each file was read. Of many that were read alike, the first stands for all."""
+        alike = defaultdict(list)
+        for found in self.everything:
+            alike[found.layout, *found.columns.items()].append(found)
+        return [
+            first.reading() + f" So {'were' if others[1:] else 'was'} {len(others):,} more." * bool(others)
+            for first, *others in alike.values()
+        ]
+
+    def joined(self, names: Sequence[Mapping[str, str]] = (), *, needs_splits: bool = True) -> CaptionSet:
+        """`names` renames the ids of each of `everything`. Splits not needed are dropped at a fault."""
+        captions, timed, empty = defaultdict(list), defaultdict(list), Counter()
+        with _no_collection():
+            everything = list(map(Contents.renamed, self.everything, names)) if names else self.everything
+            files, listed = everything[: len(self.files)], everything[len(self.files) :]
+            lists = [(split, found) for (split, _), found in zip(self._lists, listed, strict=True)]
+            for found in files:
+                empty.update(found.empty)
+                for id_, texts in found.captions.items():
+                    if texts:
+                        captions[id_] += texts
+                for id_, sentences in found.timed.items():
+                    timed[id_] += sentences
+            notes = self._notes + [f"{found.path}: {note}" for found in files for note in _notes(found)]
+            notes += _repeats(files)
+            try:
+                splits, split_notes = given_splits(files, lists, captions, self._infer)
+            except InputError:
+                if needs_splits:
+                    raise
+                splits, split_notes = {}, []
+        if needs_splits:
+            notes += split_notes + _unused_mapping(files, self.aliases)
+        whole = frozenset(split for split, _ in lists)
+        return CaptionSet(dict(captions), splits, notes, self.aliases, dict(empty), dict(timed), whole)
+
+
+def read_caption_files(paths: Paths, options: CaptionOptions) -> CaptionFiles:
+    """A column's number is for the files that lack the usual names or, if none does, for all."""
+    paths = _distinct(paths)
+    files = CaptionFiles(paths, replace(options, numbers_yield=True))
+    if has_unused_number(options, files.used):
+        files = CaptionFiles(paths, options)
+    check_columns(options, files.used, paths or [Path(path) for _, path in options.splits])
+    return files
 
 
 def read_captions(paths: Paths, options: CaptionOptions | None = None) -> CaptionSet:
-    """Read caption files, split lists and id mappings, in any order. Raises `InputError`."""
-    options, paths, used = options or CaptionOptions(), _distinct(paths), set()
-    result = _read(paths, options, used, strict_splits=True)
-    check_columns(options, used, paths or [Path(path) for _, path in options.splits])
-    return result
+    return read_caption_files(paths, options or CaptionOptions()).joined()
 
 
-def read_for_scoring(paths: Paths, options: CaptionOptions, used: set[str], *, splits: bool) -> CaptionSet:
-    """As `read_captions`, but `used` collects the column options that applied, for `check_columns`.
-
-    Unless `splits` are needed, a fault in them only leaves the set without any.
-    """
-    return _read(_distinct(paths), options, used, strict_splits=splits)
+def has_unused_number(options: CaptionOptions, used: Collection[str]) -> bool:
+    return any((getattr(options, name) or "").isdecimal() and name not in used for name in COLUMN_OPTIONS)
 
 
 def check_columns(options: CaptionOptions, used: set[str], paths: Sequence[Path]) -> None:
@@ -54,39 +125,6 @@ def check_columns(options: CaptionOptions, used: set[str], paths: Sequence[Path]
         if column and name not in used and (name, column) != ("split_column", NO_SPLITS):
             flag = "--" + name.replace("_", "-")
             raise InputError(f"{', '.join(map(str, paths))}: no column {quoted(column)} ({flag}).")
-
-
-def _read(paths: list[Path], options: CaptionOptions, used: set[str], *, strict_splits: bool) -> CaptionSet:
-    notes: list[str] = []
-    infer = options.split_column != NO_SPLITS
-    options = options if infer else replace(options, split_column=None)
-    captions, empty = defaultdict(list), Counter()
-    with _no_collection():
-        files = [found for path in paths for found in read_file(path, options, notes, used)]
-        lists = [
-            (_split_name(name), found)
-            for name, path in options.splits
-            for found in read_file(Path(path), options, notes, used, ids_only=True)
-        ]
-        everything = files + [found for _, found in lists]
-        for found in everything:
-            _recognise_splits(found)
-        aliases = unify_ids(everything)
-        for found in files:
-            empty.update(found.empty)
-            for id_, texts in found.captions.items():
-                if texts:
-                    captions[id_] += texts
-        notes += [f"{found.path}: {note}" for found in files for note in _notes(found)] + _repeats(files)
-        try:
-            splits, split_notes = given_splits(files, lists, captions, infer)
-        except InputError:
-            if strict_splits:
-                raise
-            splits, split_notes = {}, []
-    if strict_splits:
-        notes += split_notes + _unused_mapping(files, aliases)
-    return CaptionSet(dict(captions), splits, notes, aliases, dict(empty))
 
 
 @contextmanager

@@ -1,10 +1,12 @@
-"""The splits that users' files give: by `--split`, else by a column, else by a file's name."""
+"""The splits that users' files give: by `--split`, else by a column, else by a file's or folder's name."""
 
+import os
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from .formats.contents import Contents
 from .ids import match_ids
-from .splits import split_of_file
+from .splits import split_named, split_of_file
 from .text import error_at
 from .wording import counted, quoted, some
 
@@ -45,9 +47,23 @@ def given_splits(
             named.append((found, dict.fromkeys(ids, split)))
             notes += [_by_name(found, len(ids), split)] if ids and split not in whole else []
     splits = _joined(named, captioned) | splits
+    if not splits and (splits := _by_folder(files)):
+        notes.append(f"The names of their folders give the splits of {counted(len(splits), 'video')}.")
     if dropped := [id_ for id_, split in splits.items() if split in whole and id_ not in listed]:
         notes.append(f"--split leaves {counted(len(dropped), 'video')} in no split: {some(dropped)}.")
     return {id_: split for id_, split in splits.items() if split not in whole} | listed, notes
+
+
+def _by_folder(files: list[Contents]) -> dict[str, str]:
+    """`train/` and `test/`, in the ids or around the files. One alone may be chance, as `dev/` often is."""
+    splits, is_sure = {}, False
+    for found in files:
+        around = split_named(Path(os.path.abspath(found.path)).parent.name)  # noqa: PTH100 (it resolves "..")
+        is_sure |= found.is_beside_videos and around in ("train", "test")
+        for id_ in found.captions:
+            if split := next(filter(None, map(split_named, reversed(id_.split("/")[:-1]))), around):
+                splits[id_] = split
+    return splits if is_sure or len(set(splits.values())) > 1 else {}
 
 
 def _listed(found: Contents, split: str) -> dict[str, str]:

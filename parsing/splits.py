@@ -16,6 +16,7 @@ _NAMES = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "publictest"), "test"),
 }
+_SEGMENT = re.compile(r"@\d+\.\d{3}-\d+\.\d{3}$")
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 
 
@@ -32,13 +33,17 @@ def split_of_file(path: Path) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
+def segment_id(video_id: str, start_seconds: float, end_seconds: float) -> str:
+    return f"{video_id}@{start_seconds:.3f}-{end_seconds:.3f}"
+
+
 def _drawn(id_: str) -> str:
     """A split that depends on the id alone, so that no other video can move it.
 
     Ten ids that differ only in their last digit, `clip20` to `clip29`, are shuffled together and
     get exactly 8, 1 and 1. Drawn one by one, a third of such sets would have no validation video.
     """
-    id_ = plain_id(id_)
+    id_ = _SEGMENT.sub("", plain_id(id_))  # the clips of one video stay together
     group, place = id_, 0
     if numbered := _NUMBERED.fullmatch(id_):
         tens, place = divmod(int(numbered[2]), 10)

@@ -13,6 +13,7 @@ from .text import decode, error_at, read_bytes, split_lines
 Row = tuple[int, list[str]]  # the line where it starts, and its cells
 DELIMITERS = "\t,;|"
 _SAMPLE_CHARACTERS = 50_000
+_MOST_PADDED_CELLS = 256  # one stray cell far to the right must not widen every row
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)  # Excel's own first line
 _COMMENTS = re.compile(r"(?:#(?: .*|#.*)?\n|[ \t]*\n)*")
 
@@ -22,7 +23,7 @@ def read_rows(path: Path, encoding: str | None = None) -> list[Row]:
     data = read_bytes(path)
     if is_workbook(data):
         rows = next(iter(workbook_rows(data, path).values()), [])
-        width = max((len(cells) for _, cells in rows), default=0)
+        width = min(max((len(cells) for _, cells in rows), default=0), _MOST_PADDED_CELLS)
         return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
     text, _ = decode(data, path, encoding)
     return list(text_rows(text, find_delimiter(text) or ",", path))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from ..artifacts.archives import open_file
 from ..artifacts.errors import InputError
 
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
@@ -32,7 +33,8 @@ def error_at(path: Path, line: int | None, cause: str) -> InputError:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        with open_file(path) as file:
+            return file.read()
     except OSError as error:
         raise error_at(path, None, f"cannot be read ({error.strerror})") from None
 

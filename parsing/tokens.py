@@ -12,6 +12,18 @@ _SPELLINGS = str.maketrans(
     | dict.fromkeys("\u00ad\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff")
     | dict.fromkeys("\u2066\u2067\u2068\u2069")
 )
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han, which are written without spaces.
+_UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_CHARACTER, _CLAUSE = re.compile(f"([{_UNSPACED}])"), re.compile(f"[{_UNSPACED}]{{5}}")
+_SPACE_BETWEEN = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+_WIDE_PUNCTUATION = re.compile("[\u3001-\u3003\u3008-\u301f\uff01-\uff0f\uff1a-\uff20]")
+JOINER = re.compile("[-./,:&]")  # the metrics may keep these inside a token, and `words` never does
+NO_SPACES = (
+    "the captions have no spaces, so a whole clause counts as one word. To cut them by character, set "
+    "by_character = true in [train], or give vidcap-eval --by-character."
+)
 # Over the letters of `_kind`: a word, a flag, or a symbol with its modifiers and joined parts.
 _WORD_BY_KIND = re.compile(r"w[wm]*(?:(?:'w|j[wm])[wm]*)*|ff?|s[mt]*(?:js[mt]*)*")
 
@@ -39,12 +51,26 @@ def words(caption: str) -> list[str]:
     """Lower-case a caption and split it at spaces and punctuation, but for apostrophes inside a word.
 
     Letters, digits and marks of every script make words, and each emoji is a word. Text without
-    spaces, such as Chinese, is not segmented.
+    spaces, such as Chinese, is not segmented: see `spaced`.
     """
     if caption.isascii():
         return _ASCII_WORD.findall(caption.lower().replace("`", "'"))
     text = unicodedata.normalize("NFC", caption.translate(_SPELLINGS).lower())
     return [text[match.start() : match.end()] for match in _WORD_BY_KIND.finditer("".join(map(_kind, text)))]
+
+
+def spaced(caption: str) -> str:
+    """With spaces around each character of a script that has none, and without that script's punctuation."""
+    return " ".join(_CHARACTER.sub(r" \1 ", _WIDE_PUNCTUATION.sub(" ", caption)).split())
+
+
+def unspaced(caption: str) -> str:
+    return _SPACE_BETWEEN.sub("", caption)
+
+
+def lacks_spaces(captions: Sequence[str]) -> bool:
+    """Whether over a fifth of them hold clauses that would each be one word."""
+    return 5 * sum(not each.isascii() and bool(_CLAUSE.search(each)) for each in captions) > len(captions)
 
 
 def with_words(captions: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:

@@ -12,6 +12,9 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.datetime import from_excel, to_excel
 from openpyxl.utils.escape import unescape
 
+from ..artifacts.files import expands
+
+_MOST_CELLS = 10_000_000  # of a sheet, counting the empty ones before a row's last
 _LOOKS = b"fonts fills borders dxfs colors cellStyles bookViews definedNames sheetPr sheetViews cols rPr rPh"
 _EDITS = {
     # openpyxl does not know the namespaces of Excel's Strict flavour,
@@ -29,6 +32,8 @@ _EDITS = {
 def sheet_rows(data: bytes) -> dict[str, list[tuple[int, list[str]]]]:
     edited, has_formulas = io.BytesIO(), False
     with ZipFile(io.BytesIO(data)) as source, ZipFile(edited, "w") as target:
+        if expands(sum(each.file_size for each in source.infolist()), len(data)):
+            raise ValueError("it expands to over 200 times its size, which is the limit")
         for name in filter(re.compile(r"(?!docProps/).*\.(xml|rels)$").match, set(source.namelist())):
             part = source.read(name)
             for pattern, replacement in _EDITS.items():
@@ -52,7 +57,12 @@ def _visible_sheets(file: io.BytesIO, data_only: bool) -> dict[str, Any]:
 
 def _rows(results: Any, typed: Any) -> Iterator[tuple[int, list[str]]]:
     pairs = zip(results.rows, typed.rows, strict=True) if typed else ((row, row) for row in results.rows)
+    count = 0
     for line, pair in enumerate(pairs, 1):
+        if (count := count + 1 + len(pair[0])) > _MOST_CELLS:
+            raise ValueError(
+                f"by row {line} it has over {_MOST_CELLS:,} cells, which is the limit. Save it as CSV"
+            )
         cells = [_shown(*cell).strip() for cell in zip(*pair, strict=True)]
         while cells and not cells[-1]:
             cells.pop()

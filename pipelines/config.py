@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..artifacts.errors import InputError, did_you_mean
+from ..artifacts.errors import InputError, did_you_mean, require
 from ..artifacts.settings import Section, checked, hints_of
 from ..parsing.text import read_text
 from .stages import table
@@ -17,6 +17,8 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 
 TRAINING_SECTIONS = ("model", "train", "search")
 SECTIONS = (*table.SECTIONS, "job", *TRAINING_SECTIONS)
+_LONGEST_FILE = 1_000_000
+_EXCESSIVE = re.compile(r"(?<!\w)[0-9]\w{200}|(?:\.[\w\s\"'-]{1,9}){100}")
 _PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them
 
 
@@ -82,6 +84,19 @@ def load_config(source: ConfigSource) -> Config:
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
+    require(
+        len(text) <= _LONGEST_FILE, f"{source} is over {_LONGEST_FILE:,} characters long, which is the limit."
+    )
+    if odd := _EXCESSIVE.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise InputError(f"{source}, line {line}: a number or a dotted name is too long.")
+    try:
+        return _parse_toml(text, source)
+    except RecursionError:
+        raise InputError(f"{source}: its values are nested too deeply.") from None
+
+
+def _parse_toml(text: str, source: str) -> dict[str, Any]:
     with suppress(tomllib.TOMLDecodeError):  # as it stands first, since a value may hold curly quotes
         return tomllib.loads(text)
     try:

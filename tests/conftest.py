@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def accept_dir():
     folder = ROOT / ".accept"
     folder.mkdir(exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def case(tmp_path, monkeypatch):
+    """Enters a copy of a folder of `tests/cases`."""
+    return lambda name: monkeypatch.chdir(shutil.copytree(ROOT / "tests/cases" / name, tmp_path / "case"))
 
 
 @pytest.fixture

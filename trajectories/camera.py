@@ -4,6 +4,9 @@ OpenCV's RANSAC takes longer than the whole flow, and more readily bends to take
 one draws affine motions, and refines the best into a homography that only close matches pull on.
 """
 
+from collections.abc import Callable
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,15 +18,23 @@ Doubles = NDArray[np.float64]
 REGIONS = 320  # the frame is cut into about this many squares, each of which gives one match
 MIN_MATCHES, MIN_INLIERS, INLIER_PIXELS = 50, 25, 1.0
 CLOSE_PIXELS = 0.4  # a match this far from a motion counts for half
+MOST_OBJECTS, BROAD_SHARE = 6, 0.8  # a background is in more pieces, or one that reaches so far across
 _DRAWS = np.random.default_rng(0).random((64, 3))  # the same for every frame, so that results repeat
 
 
 def camera_motion(
-    points: Floats, motion: Floats, trusted: NDArray[np.bool_], width: int, height: int
+    points: Floats,
+    motion: Floats,
+    trusted: NDArray[np.bool_],
+    width: int,
+    height: int,
+    have_moved: Callable[[NDArray[np.intp]], NDArray[np.bool_]] | None = None,
 ) -> Floats:
     """How each of `points` (n, 2) would move if only the camera did; zeros if that cannot be told.
 
-    Only the `trusted` points' motion is looked at.
+    Only the `trusted` points' motion is looked at. `have_moved(indices)` says for which of them standing
+    still fits clearly worse, and the camera counts as still unless those are spread widely. Version 1 of
+    the tracker, which older runs need, does not ask.
     """
     still = np.zeros_like(motion)
     matched = np.flatnonzero(trusted)
@@ -39,9 +50,11 @@ def camera_motion(
     moved = homography @ places
     camera = (moved[:2] / np.maximum(moved[2], 0.1) - places[:2]) * unit
     inliers = trusted & (np.square(camera - motion.T).sum(axis=0) <= INLIER_PIXELS**2)
-    if np.count_nonzero(inliers) <= MIN_INLIERS or _is_compact(
-        points[voters[inliers[voters]]], width, height
-    ):
+    agreeing = voters[inliers[voters]]
+    if np.count_nonzero(inliers) <= MIN_INLIERS or _is_compact(points[agreeing], width, height):
+        return still
+    # On a plain wall any motion fits, and the flow there is that of the nearest object.
+    if have_moved and not _is_broad(points[agreeing[have_moved(agreeing)]], width, height):
         return still
     return np.ascontiguousarray(camera.T, np.float32)
 
@@ -64,6 +77,18 @@ def _is_compact(points: Floats, width: int, height: int) -> bool:
         return True
     ordered, quarter = np.sort(points, axis=0), len(points) // 4
     return bool((ordered[-1 - quarter] - ordered[quarter] < (width / 3, height / 3)).all())
+
+
+def _is_broad(points: Floats, width: int, height: int) -> bool:
+    """Whether they are more than a few objects, which one warp can explain however each of them moves."""
+    if not MIN_INLIERS < len(points) < REGIONS / 2:
+        return len(points) > MIN_INLIERS
+    side = (width * height / REGIONS) ** 0.5
+    taken = np.zeros((int(height / side) + 1, int(width / side) + 1), np.uint8)
+    taken[(points[:, 1] / side).astype(np.intp), (points[:, 0] / side).astype(np.intp)] = 1
+    count, _, boxes, _ = cv2.connectedComponentsWithStats(taken)
+    reach = boxes[1:, 2:4] * side / (width, height)
+    return count - 1 > MOST_OBJECTS or bool(reach.max() >= BROAD_SHARE)
 
 
 def _fit(matches: Doubles, close: float) -> Doubles:

@@ -15,7 +15,8 @@ CELL_PIXELS = 5  # the spacing of the seeds
 class TrackSettings(Settings):
     """How points are followed: the `[tracking]` section."""
 
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
+    OLDER_VERSIONS: ClassVar[tuple[int, ...]] = (1,)  # that can still be computed
 
     flow: Literal["patches", "farneback"] = "patches"
     remove_camera: bool = True

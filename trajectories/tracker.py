@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..artifacts.errors import InputError, VideoError
 from ..artifacts.records import Tracks
@@ -25,8 +26,8 @@ PRECISION_PIXELS = 1 / 8  # finer than any flow is right, and points on a binary
 class TrackStage:
     """A `VideoStage` that wants every frame, and holds only the last one, in grey."""
 
-    def __init__(self, settings: TrackSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: TrackSettings, version: int = TrackSettings.VERSION) -> None:
+        self._settings, self._version = settings, version
         self._reset()
 
     def _reset(self) -> None:
@@ -110,7 +111,19 @@ class TrackStage:
 
     def _note_own_motion(self, before: Picture, after: Picture, motion: Floats, changes: Floats) -> None:
         live = self._live
-        camera = camera_motion(live.heads, motion, changes < DOUBTFUL_CHANGE, *self._size)
+
+        def excess(chosen: NDArray[np.intp], other: Floats) -> Floats:
+            """Above 0 where another motion fits these points clearly worse than the one found."""
+            rival, _ = compare_patches(before.levels[0], after.levels[0], live.heads[chosen], other)
+            return rival - 1.5 * changes[chosen] - 0.01
+
+        def have_moved(chosen: NDArray[np.intp]) -> NDArray[np.bool_]:
+            return excess(chosen, np.zeros((len(chosen), 2), np.float32)) > 0
+
+        trusted = changes < DOUBTFUL_CHANGE
+        camera = camera_motion(
+            live.heads, motion, trusted, *self._size, have_moved if self._version > 1 else None
+        )
         own = _lengths(motion - camera)
         if not self._flow.checks_patches:
             live.own_motion += own > MIN_OWN_STEP_PIXELS
@@ -118,8 +131,7 @@ class TrackStage:
         # The pixel allows for a misjudged camera. Behind a still one, it would only lose slow objects.
         moving = np.flatnonzero(own > np.minimum(_lengths(camera) + SLOWEST_STEP_PIXELS, MIN_OWN_STEP_PIXELS))
         # Along an edge, on a plain surface or in noise, the camera's motion fits as well as the one found.
-        rival, _ = compare_patches(before.levels[0], after.levels[0], live.heads[moving], camera[moving])
-        live.own_motion[moving] += rival - 1.5 * changes[moving] - 0.01
+        live.own_motion[moving] += excess(moving, camera[moving])
 
     def _keep(self, paths: Floats, own_motion: Floats) -> None:
         if self._settings.remove_camera:

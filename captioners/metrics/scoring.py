@@ -1,6 +1,8 @@
 """All the scores of a set of predictions, and a signature that says what they can be compared with."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +10,8 @@ from itertools import islice
 import numpy as np
 
 from ...artifacts.errors import require
-from ...parsing.wording import counted, some
+from ...parsing.tokens import NO_SPACES, lacks_spaces, spaced
+from ...parsing.wording import counted, quoted, some
 from .bleu import bleu, bleu_statistics
 from .cider import Cider
 from .meteor import MeteorUnavailable
@@ -18,7 +21,10 @@ from .ptb import tokenize
 from .rouge import rouge_l
 
 METRICS_VERSION = 1  # raise it with any change that can move a score
-_FEW_VIDEOS = 10
+_FEW_VIDEOS, _FEWEST_ALIKE = 10, 3
+_SPECIAL_TOKEN = re.compile(
+    r"</?(?:start|end|s|[bes]os|pad|unk)>|\[(?:CLS|SEP|PAD|UNK)\]|<\|\w+\|>", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +40,14 @@ class Scores:
 class CiderD:
     """CIDEr-D against references that are prepared once, as for validation after each epoch."""
 
-    def __init__(self, references: Mapping[str, Sequence[str]]) -> None:
-        self._ids, self._tokens = list(references), _reference_tokens(references)
+    def __init__(self, references: Mapping[str, Sequence[str]], *, by_character: bool = False) -> None:
+        self._by_character = by_character
+        self._ids, self._tokens = list(references), _reference_tokens(references, by_character)
         self._grams = _grams(self._tokens)
         self._cider = Cider(self._grams)
 
     def score(self, predictions: Mapping[str, str]) -> float:
-        tokens = _prediction_tokens(predictions, self._ids)
+        tokens = _prediction_tokens(predictions, self._ids, self._by_character)
         return float(self._cider(self._grams.overlap(list(map(_words, tokens)))).mean())
 
 
@@ -49,7 +56,7 @@ class VideoStatistics(CiderD):
 
     def __call__(self, predictions: Mapping[str, str]) -> Floats:
         """(videos, 12): BLEU's ten counts, ROUGE-L and CIDEr-D."""
-        tokens = tokenize([predictions[each] for each in self._ids])
+        tokens = _tokenize([predictions[each] for each in self._ids], self._by_character)
         overlap, rouge = (
             self._grams.overlap(list(map(_words, tokens))),
             list(map(rouge_l, tokens, self._tokens)),
@@ -58,14 +65,28 @@ class VideoStatistics(CiderD):
 
 
 def score(
-    predictions: Mapping[str, str], references: Mapping[str, Sequence[str]], *, meteor: bool = True
+    predictions: Mapping[str, str],
+    references: Mapping[str, Sequence[str]],
+    *,
+    meteor: bool = True,
+    by_character: bool = False,
 ) -> Scores:
-    """Score one prediction for each video of `references`, as the COCO caption toolkit would."""
+    """Score one prediction for each video of `references`, as the COCO caption toolkit would.
+
+    by_character: in scripts without spaces, such as Chinese, each character is a word.
+    """
     ids = list(references)
-    theirs, ours = _reference_tokens(references), _prediction_tokens(predictions, ids)
+    theirs, ours = (
+        _reference_tokens(references, by_character),
+        _prediction_tokens(predictions, ids, by_character),
+    )
     grams = _grams(theirs)
     overlap = grams.overlap(list(map(_words, ours)))
-    notes = _warnings(ids, ours, theirs)
+    notes = _warnings(ids, ours, theirs) + list(filter(None, [one_caption_note(list(predictions.values()))]))
+    if marks := sorted({mark for text in predictions.values() for mark in _SPECIAL_TOKEN.findall(text)}):
+        notes.append(f"The predictions hold {some(marks)}, which count as words, as in the COCO toolkit.")
+    if not by_character and lacks_spaces([texts[0] for texts in references.values()]):
+        notes.append(f"The scores mean little: {NO_SPACES}")
 
     statistics = bleu_statistics(grams, overlap)
     corpus = {f"Bleu_{n}": float(value) for n, value in enumerate(bleu(statistics.sum(axis=0)), 1)}
@@ -79,22 +100,35 @@ def score(
     columns["CIDEr"] = Cider(grams)(overlap).tolist()
     corpus |= {key: sum(columns[key]) / len(ids) for key in ("ROUGE_L", "CIDEr")}
     videos = {id_: {key: column[index] for key, column in columns.items()} for index, id_ in enumerate(ids)}
-    return Scores(corpus, videos, _signature(theirs, "METEOR" in corpus), notes)
+    return Scores(corpus, videos, _signature(theirs, "METEOR" in corpus, by_character), notes)
 
 
-def _reference_tokens(references: Mapping[str, Sequence[str]]) -> list[list[list[str]]]:
+def one_caption_note(captions: Sequence[str]) -> str | None:
+    """A model that has learnt nothing of the videos can still score well above zero."""
+    counts = Counter(" ".join(text.lower().split()) for text in captions)
+    for text, count in counts.most_common(1):
+        if count >= _FEWEST_ALIKE and 2 * count > len(captions):
+            return f"Most videos get the same caption: {count:,} of {len(captions):,} have {quoted(text)}."
+    return None
+
+
+def _tokenize(texts: list[str], by_character: bool) -> list[list[str]]:
+    return tokenize(list(map(spaced, texts)) if by_character else texts)
+
+
+def _reference_tokens(references: Mapping[str, Sequence[str]], by_character: bool) -> list[list[list[str]]]:
     require(bool(references), "there are no references to score against")
     bare = [id_ for id_, texts in references.items() if not texts or isinstance(texts, str)]
     require(not bare, f"each video needs a list of references, but not {some(bare)}")
-    tokens = iter(tokenize([text for texts in references.values() for text in texts]))
+    tokens = iter(_tokenize([text for texts in references.values() for text in texts], by_character))
     return [list(islice(tokens, len(texts))) for texts in references.values()]
 
 
-def _prediction_tokens(predictions: Mapping[str, str], ids: list[str]) -> list[list[str]]:
+def _prediction_tokens(predictions: Mapping[str, str], ids: list[str], by_character: bool) -> list[list[str]]:
     missing, extra = [id_ for id_ in ids if id_ not in predictions], sorted(predictions.keys() - ids)
     require(not missing, f"no prediction for {some(missing)}")
     require(not extra, f"no references for {some(extra)}")
-    return tokenize([predictions[id_] for id_ in ids])
+    return _tokenize([predictions[id_] for id_ in ids], by_character)
 
 
 def _words(tokens: list[str]) -> list[str]:
@@ -121,7 +155,7 @@ def _warnings(ids: list[str], predictions: list[list[str]], references: list[lis
     return notes
 
 
-def _signature(references: list[list[list[str]]], meteor: bool) -> str:
+def _signature(references: list[list[list[str]]], meteor: bool, by_character: bool) -> str:
     """The hash is of the references' tokens, so their ids, order and file layout do not change it."""
     videos = sorted("\n".join(sorted(map(" ".join, sentences))) for sentences in references)
     digest = hashlib.sha256("\0".join(videos).encode(errors="replace")).hexdigest()[:10]
@@ -129,7 +163,7 @@ def _signature(references: list[list[list[str]]], meteor: bool) -> str:
         "videos": len(references),
         "refs": sum(map(len, references)),
         "refhash": digest,
-        "tok": "ptb",
+        "tok": "ptb+characters" if by_character else "ptb",
         "meteor": "1.5" if meteor else "no",
         "metrics": f"coco-v{METRICS_VERSION}",
     }

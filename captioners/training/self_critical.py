@@ -1,6 +1,6 @@
 """Self-critical training (Rennie et al., CVPR 2017), for any captioner."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...parsing.tokenizers import Tokenizer
-from ...parsing.tokens import words
+from ...parsing.tokens import spaced, words
 from ..batches import VideoBatch
 from ..interface import Captioner, PrefixCaptioner
 from ..metrics.cider import Cider
@@ -109,10 +109,15 @@ class SelfCritical:
     captions would learn to stop in the middle of a phrase.
     """
 
-    def __init__(self, references: Mapping[str, Sequence[str]], tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, references: Mapping[str, Sequence[str]], tokenizer: Tokenizer, by_character: bool = False
+    ) -> None:
+        self._words: Callable[[str], list[str]] = (
+            (lambda text: words(spaced(text))) if by_character else words
+        )
         self._tokenizer, self._numbers = tokenizer, {video_id: at for at, video_id in enumerate(references)}
         self._grams = ReferenceGrams(
-            [[[*words(text), _END] for text in texts] for texts in references.values()]
+            [[[*self._words(text), _END] for text in texts] for texts in references.values()]
         )
         self._cider = Cider(self._grams)
 
@@ -120,7 +125,8 @@ class SelfCritical:
         """Of each caption, against the references of the video in the same place of `ids`."""
         end, decode = self._tokenizer.special.end, self._tokenizer.decode
         spelled = [
-            [*words(decode(each[:-1])), _END] if each[-1] == end else words(decode(each)) for each in captions
+            [*self._words(decode(each[:-1])), _END] if each[-1] == end else self._words(decode(each))
+            for each in captions
         ]
         return self._cider(self._grams.overlap(spelled, [self._numbers[each] for each in ids])).tolist()
 

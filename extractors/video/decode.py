@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ...artifacts.archives import open_file
 from ...artifacts.errors import VideoError
 from ...artifacts.settings import from_mapping
 from ...artifacts.stages import Frame, Source, Timeline, VideoStage
 from .array_reader import ArrayReader, Frames
+from .headers import is_animated_webp
 from .limits import check_seconds
 from .reader import Reader, StartAgain
 from .settings import DecodeSettings, Sampling, check_decoder
@@ -28,6 +30,7 @@ class Decoded:
     timeline: Timeline
     damage: str | None  # what is wrong with the file, if only part of it could be recovered
     decoder: str  # name and version
+    tone_mapped: bool
 
 
 def decode(
@@ -44,7 +47,7 @@ def decode(
             _feed(reader, stages, beat)
         except StartAgain:
             continue
-        return Decoded(reader.timeline, reader.damage, reader.name)
+        return Decoded(reader.timeline, reader.damage, reader.name, reader.tone_mapped)
     raise VideoError("it gives a different number of frames each time that it is decoded")
 
 
@@ -89,6 +92,13 @@ def _open(source: Source | Frames, settings: DecodeSettings) -> Reader:
 
         return FolderReader(source, settings)
     source = Source(str(Path(source.path).absolute()), source.start_seconds, source.end_seconds)
+    from .opening import first_bytes
+
+    if is_animated_webp(first_bytes(source.path)):
+        from .webp_reader import WebpReader
+
+        with open_file(source.path) as file:
+            return WebpReader(source, file.read(), settings)
     if settings.decoder == "decord":
         check_decoder(settings)
         from .decord_reader import DecordReader

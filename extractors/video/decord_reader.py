@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from ...artifacts.archives import archive_of
 from ...artifacts.errors import VideoError
 from ...artifacts.stages import Frame, Source
+from .headers import has_edits_or_tracks
 from .packets import list_packets
 from .picture import HDR_TRANSFERS, Painter, resized
 from .reader import Indices
@@ -35,11 +37,14 @@ _MEAN_DIFFERENCE = 4.0  # of 255, between the two libraries' first frames: they 
 
 class DecordReader:
     damage: str | None = None  # a file known to be damaged is refused
+    tone_mapped = False  # and so is one that needs it
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._decord = _load_decord()
         self.name = f"decord {self._decord.__version__}"
         self._path = source.path
+        if archive_of(source.path) or has_edits_or_tracks(source.path):
+            raise _refusal("it is in an archive, or has several edits or video tracks")
         # Even for a span, only the whole file's count shows that no frame was lost.
         is_span = source != Source(source.path)
         limits = replace(settings, max_seconds=math.inf) if is_span else settings

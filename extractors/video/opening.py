@@ -2,9 +2,9 @@
 
 import stat
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -12,6 +12,7 @@ from av.error import FFmpegError
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
 
+from ...artifacts.archives import archive_of, open_file
 from ...artifacts.errors import VideoError
 
 Packet: TypeAlias = "av.Packet[Any]"
@@ -39,19 +40,21 @@ _LOOKALIKES = {
 
 @contextmanager
 def open_video(path: str) -> Generator[tuple[InputContainer, VideoStream]]:
-    """The container at an absolute path, and its first video stream that is not cover art."""
-    head = _first_bytes(Path(path))
-    try:
-        container = av.open(
-            f"file:{path}",
-            "r",
-            container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
-            **_TAG_OPTIONS,
-        )
-    except (FFmpegError, UnicodeError) as error:
-        raise VideoError(_why_unreadable(head)) from error
-    with container:
+    """The container at an absolute path, and its default video stream, or its first that is not cover art."""
+    head = first_bytes(path)
+    with ExitStack() as stack:
+        try:
+            container = av.open(
+                stack.enter_context(_in_archive(path)) if archive_of(path) else f"file:{path}",
+                "r",
+                container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
+                **_TAG_OPTIONS,
+            )
+        except (FFmpegError, UnicodeError) as error:
+            raise VideoError(_why_unreadable(head)) from error
+        stack.enter_context(container)
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        streams.sort(key=lambda stream: not stream.disposition & Disposition.default)
         if not streams:
             raise VideoError(
                 "it holds sound but no video" if container.streams.audio else "it holds no video"
@@ -61,6 +64,15 @@ def open_video(path: str) -> Generator[tuple[InputContainer, VideoStream]]:
         # Videos are decoded side by side, and one thread reports errors at the packet that caused them.
         streams[0].codec_context.thread_count = 1
         yield container, streams[0]
+
+
+@contextmanager
+def _in_archive(path: str) -> Generator[IO[bytes]]:
+    try:
+        with open_file(path) as file:
+            yield file
+    except OSError as error:
+        raise VideoError(f"it cannot be read: {error.strerror}") from error
 
 
 def ignore_other_streams(container: InputContainer, stream: VideoStream) -> None:
@@ -83,15 +95,17 @@ def read_packets(container: InputContainer, errors: list[str]) -> Iterator[Packe
         return
 
 
-def _first_bytes(path: Path) -> bytes:
+def first_bytes(path: str) -> bytes:
     try:
         # Opening a named pipe would wait for ever.
-        if not stat.S_ISREG(path.stat().st_mode):
+        if not stat.S_ISREG((archive_of(path) or Path(path)).stat().st_mode):
             raise VideoError("it is a pipe, socket or device, not a file")
-        with path.open("rb") as file:
+        with open_file(path) as file:
             head = file.read(64)
     except FileNotFoundError as error:
-        raise VideoError("it is a broken link" if path.is_symlink() else "the file does not exist") from error
+        raise VideoError(
+            "it is a broken link" if Path(path).is_symlink() else "the file does not exist"
+        ) from error
     except OSError as error:
         raise VideoError(f"it cannot be read: {error.strerror}") from error
     if not head:

@@ -110,6 +110,8 @@ class _Listing:
         rows = np.array(self._rows).reshape(-1, 6)
         self.pts, dts, self.lengths = rows[:, :3].T * self.tick_seconds
         self.keys, self.hidden, self.corrupt = rows[:, 3:].T > 0
+        # Each part of an edit list begins with hidden packets, whose stamps go back. That is no restart.
+        dts = np.full(len(dts), np.nan) if self.hidden.any() and not np.isnan(self.pts).any() else dts
         self.times = one_clock(self.pts, dts, self.header_step, may_jump=self._may_jump)
 
     def reaches(self, seconds: float, origin: float | None) -> bool:

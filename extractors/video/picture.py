@@ -68,7 +68,7 @@ class Painter:
     """Gives every frame of a video the size and orientation of its first."""
 
     def __init__(self, first: av.VideoFrame, pixel_aspect: float, settings: DecodeSettings) -> None:
-        self._settings = settings
+        self._settings, self.tone_mapped = settings, False
         self._scaler = VideoReformatter()  # kept, since making one costs more than converting a small frame
         self.orientation = Orientation.of(first)
         width = max(1, round(first.width * pixel_aspect)) if settings.pixel_aspect else first.width
@@ -81,6 +81,7 @@ class Painter:
         if self._settings.tone_map and frame.color_trc in HDR_TRANSFERS:
             from .hdr import tone_map
 
+            self.tone_mapped = True
             picture = tone_map(
                 self._convert(frame, "gbrp16le", _PRECISE),
                 hlg=frame.color_trc == ColorTrc.ARIB_STD_B67,

@@ -10,6 +10,7 @@ from av.error import FFmpegError
 
 from ...artifacts.errors import VideoError
 from ...artifacts.stages import Frame, Source
+from .headers import has_edits_or_tracks
 from .limits import check_pixels
 from .opening import open_video
 from .packets import list_packets, numbered_packets
@@ -25,7 +26,11 @@ class PyavReader:
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._source, self._settings = source, settings
-        self._list(may_seek=True)
+        self._list(may_seek=not (source.start_seconds and has_edits_or_tracks(source.path)))
+
+    @property
+    def tone_mapped(self) -> bool:
+        return self._painter.tone_mapped
 
     def frames(self, wanted: Indices) -> Generator[tuple[int, Frame]]:
         decoded = self._skipping(wanted) if self._packets.skippable else self._in_order(wanted)

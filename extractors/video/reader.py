@@ -22,6 +22,11 @@ class Reader(Protocol):
     timeline: Timeline
     damage: str | None  # complete once `frames` has run to its end
 
+    @property
+    def tone_mapped(self) -> bool:
+        """Whether any frame so far was brought from HDR into the standard range."""
+        ...
+
     def frames(self, wanted: Indices) -> Generator[tuple[int, Frame]]:
         """Yield each wanted frame (rising, no repeats) with its index, or raise `StartAgain`."""
         ...

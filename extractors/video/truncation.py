@@ -6,8 +6,9 @@ to go by. Byte counts are exact.
 
 import os
 import sys
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO
+
+from ...artifacts.archives import open_file
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
@@ -18,11 +19,17 @@ def is_cut_short(path: str, container: str) -> bool:
     promised = {"mov": _mp4, "avi": _avi, "matroska": _matroska, "asf": _asf, "mpegts": _ts}.get(container)
     if promised is None:
         return False
-    with Path(path).open("rb") as file:
-        return promised(file) > os.fstat(file.fileno()).st_size
+    with open_file(path) as file:
+        return promised(file) > _size(file)
 
 
-def _mp4(file: BinaryIO) -> int:
+def _size(file: IO[bytes]) -> int:
+    here, size = file.tell(), file.seek(0, os.SEEK_END)
+    file.seek(here)
+    return size
+
+
+def _mp4(file: IO[bytes]) -> int:
     """Where the last box of media or index ends. Phones append data of their own, which is not a box."""
     position = promised = 0
     while len(header := file.read(16)) == 16:
@@ -33,13 +40,13 @@ def _mp4(file: BinaryIO) -> int:
         position += size
         if header[4:8] in (b"mdat", b"moov", b"moof"):
             promised = position
-        if position > os.fstat(file.fileno()).st_size:
+        if position > _size(file):
             break
         file.seek(position)
     return promised
 
 
-def _avi(file: BinaryIO) -> int:
+def _avi(file: IO[bytes]) -> int:
     """Where the last RIFF chunk ends: there is one for each gigabyte."""
     end = 0
     while (header := file.read(8))[:4] == b"RIFF":
@@ -53,7 +60,7 @@ def _avi(file: BinaryIO) -> int:
     return end
 
 
-def _ends_in_zeros(file: BinaryIO, end: int) -> bool:
+def _ends_in_zeros(file: IO[bytes], end: int) -> bool:
     """Whether an AVI's index is blank, as in a download that was given its full size in advance."""
     file.seek(4, os.SEEK_CUR)
     while file.tell() + 8 <= end and len(header := file.read(8)) == 8 and header[:4] != b"idx1":
@@ -64,7 +71,7 @@ def _ends_in_zeros(file: BinaryIO, end: int) -> bool:
     return False
 
 
-def _matroska(file: BinaryIO) -> int:
+def _matroska(file: IO[bytes]) -> int:
     """Where the segment ends. Its size is an EBML number, whose leading zeros give its length."""
     head = file.read(256)
     at = head.find(_MATROSKA_SEGMENT) + 4
@@ -76,7 +83,7 @@ def _matroska(file: BinaryIO) -> int:
     return 0 if size == unknown else at + length + size
 
 
-def _asf(file: BinaryIO) -> int:
+def _asf(file: IO[bytes]) -> int:
     head = file.read(65536)
     at = head.find(_ASF_FILE_PROPERTIES)
     if at < 0 or at + 92 > len(head) or head[at + 88] & 1:  # a broadcast has no size
@@ -84,9 +91,9 @@ def _asf(file: BinaryIO) -> int:
     return int.from_bytes(head[at + 40 : at + 48], "little")
 
 
-def _ts(file: BinaryIO) -> int:
+def _ts(file: IO[bytes]) -> int:
     """Where the last packet ends. Camcorders put 4 bytes before each packet, and tuners 16 after it."""
-    head, size = file.read(1024), os.fstat(file.fileno()).st_size
+    head, size = file.read(1024), _size(file)
     for length, sync in ((188, 0), (192, 4), (204, 0)):
         if set(head[sync::length]) == {0x47}:
             return size + -size % length

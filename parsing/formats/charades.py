@@ -1,5 +1,7 @@
 """Charades: the captions are the `descriptions`, joined by `;`. The `script` is what actors were told."""
 
+from dataclasses import replace
+
 from .contents import Contents
 from .plain_table import place_row, usable_id
 from .table import Table
@@ -13,6 +15,7 @@ def read_charades(table: Table) -> Contents | None:
         return None
     found, width = Contents(table.path), len(table.names)
     table.used_options |= columns.options
+    found.took(table.names, replace(columns, captions=(descriptions,)))
     for line, cells in table.rows():
         cells = table.fitted(line, cells, width)
         if usable_id(table, found, line, id_ := cells[columns.id], bool(cells[descriptions])):

@@ -12,13 +12,18 @@ from ..wording import quoted, some
 _ID_NAMES = (
     *("videoid", "vidid", "clipid", "imageid", "video", "videoname", "vidname", "clipname", "clip", "vid"),
     *("filename", "videofile", "videofilename", "file", "videopath", "filepath", "path", "image"),
-    *("id", "youtubeid", "name", "key"),
+    *("id", "youtubeid", "name", "key", "videos"),
 )
 REFERENCE_NAMES = ("reference", "references", "groundtruth", "gtcaption", "gtcaptions")
-PREDICTION_NAMES = ("prediction", "predictions", "pred", "predictedcaption", "generatedcaption", "hypothesis")
+PREDICTION_NAMES = (
+    *("prediction", "predictions", "pred", "predictedcaption", "generatedcaption", "hypothesis"),
+    *("predcaption", "predictedtext", "generatedtext"),
+)
+CONVERSATION_NAMES = ("conversations", "messages")
 _CAPTION_NAMES = (
     *("caption", "captions", "encap", "cap", "caps", "videocaption", "captiontext", "sentence", "sentences"),
     *("description", "descriptions", "desc", *REFERENCE_NAMES, *PREDICTION_NAMES, "raw", "text", "texts"),
+    *CONVERSATION_NAMES,
 )
 _SPLIT_NAMES = ("split", "splits", "datasplit", "subset", "partition", "set")
 COLUMN_OPTIONS = ("id_column", "caption_column", "split_column")
@@ -34,6 +39,9 @@ class CaptionOptions:
     splits: Sequence[tuple[str, str | os.PathLike[str]]] = ()
     preferred: tuple[str, ...] = ()  # usual names of a caption column, to try before the others
     encoding: str | None = None  # of the files that are not Unicode
+    numbers_yield: bool = False  # a column's number does not apply where the header has the usual names
+    caption_flag: str = "--caption-column"  # as advice calls it
+    timed: bool = False  # each sentence's times are wanted, so they must be in order
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,10 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def is_id_name(name: str) -> bool:
+    return plain_name(name) in _ID_NAMES
+
+
 def is_column_name(name: str) -> bool:
     name = plain_name(name)
     return name in _ID_NAMES or name in _CAPTION_NAMES
@@ -64,9 +76,10 @@ def is_column_name(name: str) -> bool:
 
 def find_columns(names: Sequence[str], options: CaptionOptions) -> Columns:
     """An option holds where its column exists, so that one command can read files of several layouts."""
-    return _find(
-        tuple(names), options.preferred, options.id_column, options.caption_column, options.split_column
-    )
+    asked = [getattr(options, name) for name in COLUMN_OPTIONS]
+    if options.numbers_yield and (usual := _find(tuple(names), options.preferred, None, None, None)).captions:
+        asked = [None if usual.id is not None and (each or "").isdecimal() else each for each in asked]
+    return _find(tuple(names), options.preferred, *asked)
 
 
 @lru_cache(maxsize=64)  # JSON records repeat their keys
@@ -78,7 +91,7 @@ def _find(names: tuple[str, ...], preferred: tuple[str, ...], *options: str | No
             return []
         found = [index for index, name in enumerate(names) if name == option]
         found = found or [index for index, name in enumerate(plain) if name and name == plain_name(option)]
-        if not found and option.isdecimal() and 0 < int(option) <= len(names):
+        if not found and option.isdecimal() and len(option) < 9 and 0 < int(option) <= len(names):
             return [int(option) - 1]
         return found
 
@@ -102,14 +115,18 @@ def _find(names: tuple[str, ...], preferred: tuple[str, ...], *options: str | No
     )
 
 
-def choice_note(names: Sequence[str], columns: Columns, *, ids: bool) -> list[str]:
+def _flag(kind: str, options: CaptionOptions) -> str:
+    return options.caption_flag if kind == "caption" else f"--{kind}-column"
+
+
+def choice_note(names: Sequence[str], columns: Columns, options: CaptionOptions, *, ids: bool) -> list[str]:
     """Say which column was taken, where another has a usual name too."""
     choices = [("caption", columns.captions, columns.other_captions)]
     if ids and columns.id is not None:
         choices.append(("id", (columns.id,), columns.other_ids))
     return [
         f"{kind}s are from {some(names[i] for i in taken)}, not {some(names[i] for i in others)}. "
-        f"To change that, pass --{kind}-column."
+        f"To change that, pass {_flag(kind, options)}."
         for kind, taken, others in choices
         if others
     ]
@@ -119,5 +136,5 @@ def missing_column(kind: str, names: Sequence[str], options: CaptionOptions) -> 
     """The cause and its cure, for `kind` "id" or "caption"."""
     among = some(filter(None, names), 12)
     if asked := getattr(options, f"{kind}_column"):
-        return f"no column {quoted(asked)} (--{kind}-column) among {among}."
-    return f"no {kind} column among {among}. Name it with --{kind}-column."
+        return f"no column {quoted(asked)} ({_flag(kind, options)}) among {among}."
+    return f"no {kind} column among {among}. Name it with {_flag(kind, options)}."

@@ -10,12 +10,15 @@ from ..wording import quoted
 from .columns import CaptionOptions
 from .json_file import JsonFile, looks_like_json
 from .lines import Lines
+from .parquet import is_parquet, parquet_as_json_lines
+from .subtitles import LOOKS_LIKE_SUBTITLES, Subtitles
 from .table import Table, sheet_table, text_table
 
-Document = JsonFile | Table | Lines
+Document = JsonFile | Table | Lines | Subtitles
+_LONGEST_LINE = 1_000_000
+_LONG_LINE = re.compile(f"^.{{{_LONGEST_LINE}}}.", re.MULTILINE)
 _OTHER_KINDS = (
     (re.compile(r"\s*<(?:!doctype|html|\?xml)", re.I), "it is a web page or XML. Download the raw file"),
-    (re.compile(r"WEBVTT|\s*\d+\n[\d:,.]+ --> "), "it holds subtitles, which name no video"),
     (re.compile(r"\([dl]p\d+\n"), "it is a pickle, which could run code. Save it as JSON"),
 )
 
@@ -25,6 +28,9 @@ def open_documents(
 ) -> Iterator[Document]:
     """The file's one document, or one for each sheet of a workbook that has captions."""
     data = read_bytes(path)
+    if is_parquet(data):
+        yield JsonFile(parquet_as_json_lines(data, path), path, options, ids_only)
+        return
     if is_workbook(data):
         tables = [
             sheet_table(rows, name, path, options, ids_only)
@@ -48,5 +54,10 @@ def open_documents(
             raise error_at(path, None, f"not a caption file: {cause}.")
     if looks_like_json(text, path):
         yield JsonFile(text, path, options, ids_only)
+    elif long := _LONG_LINE.search(text):
+        cause = f"the line is over {_LONGEST_LINE:,} characters long, which is the limit."
+        raise error_at(path, text.count("\n", 0, long.start()) + 1, cause)
+    elif LOOKS_LIKE_SUBTITLES.match(text):
+        yield Subtitles(text, path, options)
     else:
         yield text_table(text, path, options, ids_only) or Lines(text, path, options, ids_only)

@@ -15,7 +15,9 @@ from .contents import Contents
 
 _SAMPLE_LINES = 200
 _FIRST_WORDS = frozenset("a an the two three some someone there man woman people".split())  # noqa: SIM905
-_TIMES = re.compile(r"[\d.]+ [\d.]+##")  # Charades-STA puts them before each sentence
+_TIMES = re.compile(
+    r"(\d{1,9}(?:\.\d+)?) (\d{1,9}(?:\.\d+)?)##"
+)  # Charades-STA puts them before each sentence
 _SPACED_HEADER = re.compile(r"(?:(?:\w*(?:id|caption|sentence|split|start|end)|video)\b\s*)+", re.IGNORECASE)
 _QUOTED_ID = re.compile(r'"([^"]+)"\s*(.*)')
 
@@ -95,6 +97,8 @@ def read_id_list(lines: Lines) -> Contents | None:
 def read_lines(lines: Lines) -> Contents:
     found = Contents(lines.path)
     sample, body = lines.body(found)
+    if not sample:
+        return found
     first_line = next((number for number, line in lines.numbered() if line == sample[0]), 1)
     words = [line.split() for line in sample]
     if 2 * sum(row[0].lower() in _FIRST_WORDS for row in words) > len(words) > 2:
@@ -111,7 +115,11 @@ def read_lines(lines: Lines) -> Contents:
         else:
             id_, *rest = line.split(None, 1)
             caption = rest[0] if rest else ""
+        span = None
         if "##" in caption and (times := _TIMES.match(caption)):
-            caption = caption[times.end() :]
-        found.add(id_.removesuffix(":") or id_, caption)
+            caption, found.has_times = caption[times.end() :], True
+            span = (float(times[1]), float(times[2])) if lines.options.timed else None
+        found.add(id_.removesuffix(":") or id_, caption, span)
+    plain = sum(id_.isalpha() and (id_.islower() or id_.istitle()) for id_ in found.captions)
+    found.ids_are_words = 2 * plain > len(found.captions)
     return found

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..splits import split_named
-from .columns import find_columns, is_column_name
+from .columns import CONVERSATION_NAMES, choice_note, find_columns, is_column_name, plain_name
 from .contents import Contents
 from .json_file import JsonFile, Place
 from .json_values import add_captions, id_of, is_records, place_video
@@ -35,7 +35,8 @@ def read_columns(file: JsonFile) -> Contents | None:
     if columns.id is None or not columns.captions:
         return None
     ids = values[columns.id]
-    if not isinstance(ids, list | dict) or is_records(ids):
+    is_conversation = any(plain_name(names[index]) in CONVERSATION_NAMES for index in columns.captions)
+    if not isinstance(ids, list | dict) or is_records(ids) or is_conversation:
         return None
     rows = list(ids) if isinstance(ids, dict) else range(len(ids))
     for index in (*columns.captions, *([] if columns.split is None else [columns.split])):
@@ -48,6 +49,8 @@ def read_columns(file: JsonFile) -> Contents | None:
             raise file.error((names[index],), f'"{names[index]}" must have an item for each id.')
     file.used_options |= columns.options
     found = Contents(file.path)
+    found.took(names, columns)
+    found.notes += choice_note(names, columns, file.options, ids=False)
     for row in rows:
         id_ = id_of(file, values[columns.id][row], (names[columns.id], row))
         for index in columns.captions:
@@ -72,7 +75,7 @@ def read_mapping_lines(file: JsonFile) -> Contents | None:
 
 
 def read_mapping(file: JsonFile) -> Contents | None:
-    """`{id: captions}`, alone or under a key. ActivityNet Captions is one, with its times ignored."""
+    """`{id: captions}`, alone or under a key. ActivityNet Captions is one."""
     if not isinstance(file.value, dict):
         return None
     wrappers = ("predictions", "results", "captions", "annotations", "database", "data", "videos")

@@ -8,7 +8,7 @@ from .lines import Lines
 from .plain_table import place_row, usable_id
 from .table import Table
 
-_SECONDS = re.compile(r"(\d+)(?:[.,]00?)?")
+_SECONDS = re.compile(r"(\d{1,9})(?:[.,]00?)?")
 _YOUTUBE_ID = re.compile(r"[\w-]{11}")
 _SHORT_NAME = re.compile(r"vid(?:eo)?\d+")
 
@@ -24,6 +24,8 @@ def read_msvd_corpus(table: Table) -> Contents | None:
     found, columns, width = Contents(table.path), table.columns(), len(table.names)
     assert columns.id is not None
     table.used_options |= columns.options
+    found.took(table.names, columns)
+    found.columns |= {table.names[index]: "ids" for index in (start, end) if columns.id == video}
     foreign = found.skipped["in other languages than English"]
     for line, cells in table.rows():
         spoken = cells[language].lower() if language is not None and language < len(cells) else ""

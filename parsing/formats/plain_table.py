@@ -4,12 +4,14 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Iterator
 
 from ..splits import split_named
 from ..wording import counted, quoted
 from .columns import Columns, choice_note, find_columns, missing_column
-from .contents import Contents
+from .contents import Contents, Span
 from .table import Table, usual_width
+from .times import spans_of, time_columns
 
 _SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#N/A", "#NUM!", "#DIV/0!", "#ERROR!")
 _LIST = re.compile(r"""\[\s*(?:["'{].*)?\]""", re.DOTALL)
@@ -21,6 +23,10 @@ def read_table(table: Table) -> Contents:
     assert columns.id is not None
     table.used_options |= columns.options
     found.is_list = not columns.captions
+    found.took(table.names or [f"column {number + 1}" for number in range(width)], columns)
+    times = time_columns(tuple(table.names))
+    found.has_times = bool(times)
+    found.columns |= {table.names[index]: "times" for index in times if table.options.timed}
     loose = not table.header and width == 2 and table.delimiter in (",", ";", "|")
     lines = table.text.split("\n") if loose else []
     for line, cells in table.rows():
@@ -35,14 +41,25 @@ def read_table(table: Table) -> Contents:
             continue
         found.name(id_)
         for text in texts if len(texts) == 1 else list(filter(None, texts)) or texts[:1]:
-            for caption in _listed(text) if text[:1] == "[" else (text,):
-                found.add(id_, caption)
+            captions = _listed(text) if text[:1] == "[" else (text,)
+            spans = _spans(table, line, [cells[index] for index in times], len(captions)) if times else None
+            for caption in captions:
+                found.add(id_, caption, spans and next(spans))
         if columns.split is not None:
             place_row(table, found, line, id_, cells[columns.split])
     if table.sheet and (split := split_named(table.sheet)) and not found.splits:
         found.splits = dict.fromkeys(found.captions, split)
         found.notes.append(f"the name of sheet {quoted(table.sheet)} puts its videos in the {split} split.")
     return found
+
+
+def _spans(table: Table, line: int, cells: list[str], count: int) -> Iterator[Span] | None:
+    if not (table.options.timed and any(cells)):
+        return None
+    try:
+        return iter(spans_of(cells, count))
+    except ValueError as error:
+        raise table.error(line, str(error)) from None
 
 
 def _lacks_caption(cells: list[str], columns: Columns) -> bool:
@@ -73,7 +90,7 @@ def _named_columns(table: Table, found: Contents) -> tuple[Columns, int]:
     lists_ids = sum(map(bool, names)) == 1 and usual_width(table.sample) <= len(names)
     if not (columns.captions or table.ids_only or lists_ids or columns.lists_splits(names)):
         raise table.error(line, missing_column("caption", names, table.options))
-    found.notes += choice_note(names, columns, ids=True)
+    found.notes += choice_note(names, columns, table.options, ids=True)
     return columns, max(index for index, name in enumerate(names, 1) if name)
 
 
@@ -88,11 +105,11 @@ def _numbered_columns(table: Table) -> tuple[Columns, int]:
     if len(others) > 1 and not table.ids_only:
         if table.delimiter == "," and not splits and ',"' not in table.text and _is_prose(table):
             return Columns(0, (1,), None), 2
-        cure = "Add one, or number the columns with --id-column and --caption-column."
+        cure = f"Add one, or number the columns with --id-column and {table.options.caption_flag}."
         raise table.error(table.sample[0][0], f"{counted(width, 'column')} and no header. {cure}")
     wordy = 2 * sum(row[0].count(" ") > 1 for row in rows) > len(rows)
     if wordy and others and not table.ids_only and all(" " not in row[others[0]] for row in rows):
-        cure = f"If so, pass --id-column {others[0] + 1} --caption-column 1."
+        cure = f"If so, pass --id-column {others[0] + 1} {table.options.caption_flag} 1."
         raise table.error(table.sample[0][0], f"there is no header, and captions seem to come first. {cure}")
     return Columns(0, tuple(others[:1]), next(iter(splits), None)), width
 

@@ -17,23 +17,25 @@ from .msrvtt import read_msrvtt
 from .msvd import read_msvd_corpus, read_youtube_mapping
 from .plain_table import read_table
 from .records import read_records
+from .subtitles import Subtitles, read_subtitles
 from .table import Table
 
-READERS: tuple[tuple[type, Callable[[Any], Contents | None]], ...] = (
-    (JsonFile, read_msrvtt),
-    (JsonFile, read_coco),
-    (JsonFile, read_split_mapping),
-    (JsonFile, read_columns),
-    (JsonFile, read_mapping_lines),
-    (JsonFile, read_records),
-    (JsonFile, read_mapping),
-    (Table, read_msvd_corpus),
-    (Table, read_charades),
-    (Table, read_youtube_mapping),
-    (Table, read_table),
-    (Lines, read_youtube_mapping),
-    (Lines, read_id_list),
-    (Lines, read_lines),
+READERS: tuple[tuple[type, Callable[[Any], Contents | None], str], ...] = (
+    (JsonFile, read_msrvtt, "MSR-VTT's layout"),
+    (JsonFile, read_coco, "COCO's layout"),
+    (JsonFile, read_split_mapping, "a mapping by split"),
+    (JsonFile, read_columns, "a mapping of columns"),
+    (JsonFile, read_mapping_lines, "mappings by id"),
+    (JsonFile, read_records, "records"),
+    (JsonFile, read_mapping, "a mapping by id"),
+    (Table, read_msvd_corpus, "MSVD's corpus"),
+    (Table, read_charades, "Charades' table"),
+    (Table, read_youtube_mapping, "MSVD's two names of each clip"),
+    (Table, read_table, "a table"),
+    (Lines, read_youtube_mapping, "MSVD's two names of each clip"),
+    (Lines, read_id_list, "a list of ids"),
+    (Lines, read_lines, "lines of an id and a caption"),
+    (Subtitles, read_subtitles, "subtitles of the video with its name"),
 )
 
 
@@ -42,12 +44,14 @@ def read_file(
 ) -> Iterator[Contents]:
     """What the file holds: once, or for each sheet. With `ids_only`, it need have no captions."""
     for document in open_documents(path, options, ids_only, notes):
-        tries = (reader(document) for kind, reader in READERS if isinstance(document, kind))
-        found = next(filter(None, tries), None)
+        tries = ((reader(document), layout) for kind, reader, layout in READERS if isinstance(document, kind))
+        found, layout = next((each for each in tries if each[0]), (None, ""))
         if found is None or not (found.captions or found.aliases):
             reasons = [reason for reason, lines in (found.skipped if found else {}).items() if lines]
             raise error_at(path, None, "names no video" + "".join(f", only rows {r}" for r in reasons) + ".")
         if isinstance(document, Table):
             found.skipped["taken for a title"] += document.titles
+        found.layout = found.layout or layout
+        found.is_beside_videos = path.stem == "metadata"  # as in a Hugging Face video folder
         used_options |= document.used_options
         yield found

@@ -5,7 +5,7 @@ from typing import Any
 from .columns import CaptionOptions, choice_note, find_columns, missing_column, plain_name
 from .contents import Contents
 from .json_file import JsonFile, Place
-from .json_values import add_captions, id_of, is_records, place_video
+from .json_values import add_captions, id_of, is_records, place_video, spans_in
 
 _WRAPPERS = ("annotations", "sentences", "captions", "predictions", "results", "data", "videos", "images")
 
@@ -19,7 +19,7 @@ def read_records(file: JsonFile) -> Contents | None:
         return None
     elif wrapper := _wrapper(file):
         add_records(file, value[wrapper], (wrapper,), found)
-    elif isinstance(_own_id(value, file.options), str):
+    elif isinstance(_own_id(value, file.options), str | list):
         add_records(file, [value], None, found)
     else:
         return None
@@ -38,7 +38,10 @@ def _wrapper(file: JsonFile) -> str | None:
     keys = [key for key, value in file.value.items() if is_records(value)]
     known = [key for key in keys if plain_name(key) in _WRAPPERS]
     for key in known or (keys if len(keys) == 1 else []):
-        if _own_id(file.value[key][0], file.options) not in (None, key):
+        if any(
+            isinstance(each, dict) and _own_id(each, file.options) not in (None, key)
+            for each in file.value[key]
+        ):
             return key
     return known[0] if known and _own_id(file.value, file.options) is None else None
 
@@ -62,20 +65,26 @@ def add_records(
         here = place_of(index)
         if not isinstance(record, dict):
             raise file.error(here, 'expected a record such as {"id": …, "caption": …}.')
-        # The first record fixes the keys. One that lacks "video_id" must not pass with its "id".
-        id_key, caption_keys, split_key = keys = keys or _keys(file, record, here, found, split)
+        # All the records together fix the keys. One that lacks "video_id" must not pass with its "id".
+        id_key, caption_keys, split_key = keys = keys or _keys(file, records, here, found, split)
         found.name(id_ := id_of(file, _get(file, record, id_key, here), here))
         for key in caption_keys:
             if key in record or len(caption_keys) == 1:
-                add_captions(file, found, id_, _get(file, record, key, here), here)
+                texts = _get(file, record, key, here)
+                add_captions(file, found, id_, texts, here, spans_in(file, found, record, texts, here))
         if name := split or record.get(split_key):
             place_video(file, found, id_, name, here)
 
 
 def _keys(
-    file: JsonFile, record: dict[str, Any], place: Place, found: Contents, split: str | None
+    file: JsonFile, records: list[Any], place: Place, found: Contents, split: str | None
 ) -> tuple[str, list[str], str]:
-    names = list(record)
+    names = list(record := records[0])
+    spellings = {plain_name(name).removesuffix("s") for name in names}
+    for name in dict.fromkeys(key for each in records if isinstance(each, dict) for key in each):
+        if (plain := plain_name(name).removesuffix("s")) not in spellings:
+            spellings.add(plain)
+            names.append(name)
     columns = find_columns(names, file.options)
     if columns.id is None:
         raise file.error(place, missing_column("id", names, file.options))
@@ -83,8 +92,9 @@ def _keys(
         raise file.error(place, missing_column("caption", names, file.options))
     file.used_options |= columns.options
     # Beside "video_id", a numeric "id" only counts the records.
-    named = any(type(record[names[index]]) is str for index in columns.other_ids)
-    found.notes += choice_note(names, columns, ids=named)
+    named = any(type(record.get(names[index])) is str for index in columns.other_ids)
+    found.notes += choice_note(names, columns, file.options, ids=named)
+    found.took(names, columns)
     split_key = "split" if columns.split is None else names[columns.split]
     return names[columns.id], [names[index] for index in columns.captions], split_key
 
@@ -96,4 +106,4 @@ def _get(file: JsonFile, record: dict[str, Any], key: str, place: Place) -> Any:
     for other, value in record.items():
         if plain_name(other).removesuffix("s") == plain:
             return value
-    raise file.error(place, f'this record has no "{key}", as the first has: {str(record)[:80]}')
+    raise file.error(place, f'this record has no "{key}", as others have: {str(record)[:80]}')

@@ -59,7 +59,9 @@ def _confirmed() -> bool:
 def _import(arguments: argparse.Namespace) -> int:
     from ..upkeep.importing import import_features
 
-    done = import_features(Cache(arguments.cache), arguments.sources, arguments.name, arguments.key)
+    done = import_features(
+        Cache(arguments.cache), arguments.sources, arguments.name, arguments.key, arguments.ids
+    )
     changed = f"{len(done.changed):,} changed" + (f" ({listed(done.changed)})" if done.changed else "")
     show(f"Imported {counted(done.videos, 'video')} as {done.variant.label}: {done.new:,} new, {changed}.")
     return 0
@@ -131,9 +133,10 @@ def _parser() -> argparse.ArgumentParser:
         "SOURCE [SOURCE ...] --name NAME",
         "features.h5 --name theirs",
     )
-    add("sources", metavar="SOURCE", nargs="+", type=Path, help=".npy, .npz or HDF5, or a folder of them")
+    add("sources", metavar="SOURCE", nargs="+", type=Path, help="a file of arrays, or a folder of them")
     add("--name", required=True, help="what --features will call them")
     add("--key", metavar="NAME", help="the array to take, where a video has several")
+    add("--ids", metavar="FILE|ARRAY", help="of the videos in a stack: a text file, or an array beside it")
 
     add = command(
         "export", _export, "write features out, with each row's time", "--to PATH", "--to features.h5"

@@ -1,6 +1,7 @@
 """What every command shares: `--debug`, `--version`, and errors turned into a message and an exit status."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -83,6 +84,11 @@ def run(
 ) -> int:
     """Parse `argv`, run `action` on the result, and return the exit status."""
     argv = sys.argv[1:] if argv is None else argv
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # it was closed before we started
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Intermixed, `a.mp4 --cache DIR b.mp4` names two videos. It works with neither subcommands nor `--`.
     arguments = (parser.parse_intermixed_args if intermixed and "--" not in argv else parser.parse_args)(argv)
     previous = signal.signal(signal.SIGTERM, _terminate)
@@ -94,10 +100,12 @@ def run(
     except BrokenPipeError:  # as in `vidcap-cache info | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except (VidcapError, OSError) as error:
+    except (VidcapError, OSError, MemoryError) as error:
         if arguments.debug:
             raise
-        print(printable(f"error: {error}"), file=sys.stderr)
+        print(
+            printable(f"error: {'out of memory. ' * isinstance(error, MemoryError)}{error}"), file=sys.stderr
+        )
         return UNUSABLE_INPUT
     except KeyboardInterrupt as stop:
         if not arguments.debug:  # an object that the signal left half built would complain as it is freed

@@ -25,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--split", metavar="NAME[=FILE]", help="use only the references of train, val or test")
     add("--strict", action="store_true", help="refuse if a video is on one side only")
     add("--no-meteor", action="store_true", help="leave out METEOR, which needs Java and takes longest")
+    add("--by-character", action="store_true", help="for text without spaces: each character is a word")
     add("--json", action="store_true", help="print JSON, with COCO's keys and scale, and each video's scores")
     add(
         "--per-video",
@@ -61,6 +62,7 @@ def _evaluate(arguments: argparse.Namespace) -> int:
         prediction_column=arguments.prediction_column,
         split_column=arguments.split_column,
         encoding=arguments.encoding,
+        by_character=arguments.by_character,
     )
     if arguments.json:
         names = ("signature", "without_references", "without_predictions", "notes", "videos")

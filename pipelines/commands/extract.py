@@ -25,9 +25,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     several: dict[str, Any] = SEVERAL | {"default": []}
     add = parser.add_argument
-    add("videos", metavar="VIDEOS", nargs="*", help="files, folders or lists; if none, the cache's own")
+    add(
+        "videos",
+        metavar="VIDEOS",
+        nargs="*",
+        help="files, folders, archives or lists; if none, the cache's own",
+    )
     add("--cache", metavar="DIR", help="made if it is not there")
-    add("--captions", metavar="FILE", help="in any known layout", **several)
+    add("--captions", metavar="FILE", help="in any known layout, or a folder of them", **several)
     add("--config", metavar="FILE.toml", help="settings for any stage")
     add_caption_options(parser)
 
@@ -38,6 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--trajectories", action="store_true", help="tracks, clusters and TDD descriptors, for TSA-ED")
     add("--tdd-backbone", metavar="NAME", help="gives the descriptors; by default the first of --features")
     add("--transitions", action="store_true", help="parse the cache's captions, for TSA-ED")
+    add("--segments", action="store_true", help="a clip of each timed sentence, not the whole videos")
+    add("--like", metavar="RUN|CACHE", help="all that it was made from, with its settings")
     add("--recipe", metavar="NAME|FILE", help=f"all that it needs: a file, or one of {', '.join(SHIPPED)}")
     add("--estimate-only", action="store_true", help="show the disk space that --recipe needs, and exit")
     add("--decoder", choices=("pyav", "decord"), help="pyav by default")
@@ -89,6 +96,7 @@ def _extract(arguments: argparse.Namespace) -> int:
         len(dict(arguments.weights)) == len(set(arguments.weights)), "--weights gives a backbone two files"
     )
     require(arguments.recipe is not None or not arguments.estimate_only, "--estimate-only needs a --recipe")
+    require(arguments.recipe is None or arguments.like is None, "give either --recipe or --like, not both")
     if arguments.list_features:
         return _list_features()
     if arguments.download_only:

@@ -1,11 +1,11 @@
 """What a captioner trains on: a cache's videos, joined with their captions, splits and transitions."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...artifacts.cache import Cache
-from ...artifacts.captions import StoredCaptions
 from ...artifacts.errors import InputError, require
 from ...artifacts.manifests import Manifest
 from ...artifacts.own_code import Choice
@@ -23,10 +23,15 @@ from .inputs import Inputs, choose_features, choose_tdd
 
 @dataclass(frozen=True)
 class Corpus:
+    """As a path it is its cache's, so it can be given to `train` to hold the data as they were when read."""
+
     inputs: Inputs
     captions: dict[str, list[str]]  # of the videos in `splits`
     splits: dict[str, str]
     transitions: dict[Sentence, list[int]] | None
+
+    def __fspath__(self) -> str:
+        return str(self.inputs.manifest.cache.root)
 
 
 def open_corpus(
@@ -38,6 +43,8 @@ def open_corpus(
     tdd: Choice | None = None,
 ) -> Corpus:
     """Says what is left out and which splits were drawn. Errors give the command that is missing."""
+    if isinstance(cache, Corpus):
+        return cache
     opened = Cache.open(cache)
     variants = choose_features(opened, features)
     descriptors = choose_tdd(opened, tdd, variants) if trajectories else None
@@ -59,7 +66,7 @@ def open_corpus(
 
 def _captions(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, str]]:
     cache, known = inputs.manifest.cache, set(inputs.manifest.ids())
-    seen = view(StoredCaptions(cache), known, strict=True)
+    seen = view(inputs.manifest, strict=True)
     command = shlex.join(["vidcap-extract", "--cache", str(cache.root), "--captions", "FILE"])
     require(bool(seen.captions), f"the cache has no captions. Add them with `{command}`.")
     ids = [id_ for id_ in inputs.ids if id_ in seen.captions]
@@ -70,7 +77,24 @@ def _captions(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, str]]:
         warn(f"Left out {counted(len(silent), 'video')} with no caption: {listed(silent)}")
     splits, notes = assign_splits(ids, seen.splits)
     warn(*notes)
+    _warn_of_leaks(inputs, splits)
     return {id_: seen.captions[id_] for id_ in splits}, splits
+
+
+def _warn_of_leaks(inputs: Inputs, splits: dict[str, str]) -> None:
+    contents, twins = inputs.manifest.members(inputs.spec.features[0]), defaultdict(dict)
+    for id_, split in splits.items():
+        twins[contents[id_]].setdefault(split, id_)
+    leaks = [
+        " = ".join(f"{id_} ({split})" for split, id_ in each.items())
+        for each in twins.values()
+        if len(each) > 1
+    ]
+    if leaks:
+        warn(
+            f"warning: the same content is in two splits, which flatters the scores: {listed(leaks, 20)}. "
+            "Keep one of each, with `vidcap-cache remove --videos`."
+        )
 
 
 def _transitions(cache: Cache, captions: dict[str, list[str]]) -> dict[Sentence, list[int]] | None:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...artifacts.cache import Cache
-from ...artifacts.captions import StoredCaptions
 from ...artifacts.errors import InputError, require
 from ...artifacts.hdf5 import read_record
 from ...artifacts.manifests import Manifest, Video
@@ -75,7 +74,7 @@ class Dataset(Mapping[str, Example]):
             tdd,
         )
         self._contents = {variant: inputs.manifest.stored(variant) for variant in inputs.spec.features}
-        self._captions = view(StoredCaptions(self._cache), inputs.manifest.ids(), strict=True).captions
+        self._captions = view(inputs.manifest, strict=True).captions
         self._splits, notes = inputs.splits()
         warn(*notes if self._captions else ())
         self._ids = dict.fromkeys(each for each in inputs.ids if split in (None, self._splits.get(each)))

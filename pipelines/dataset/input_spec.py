@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from ...artifacts.errors import require
 from ...artifacts.variants import Variant
 from ...extractors.video.settings import DecodeSettings
 from ..stages.keys import settings_of
@@ -43,4 +44,13 @@ class InputSpec:
             [Variant(**each) for each in values["features"]],
             values["tdd"] and Variant(**values["tdd"]),
         )
+        require(bool(features), "it names no features")
+        for variant in (*features, *[tdd] * bool(tdd)):  # so that an edited one fails here, and not in use
+            if variant.kind != "imported":
+                settings_of(variant)
+                require(
+                    all(type(variant.settings["network"][name]) is str for name in ("weights", "precision")),
+                    "it names no weights",
+                )
+            require(type(variant.name) is str, "its features have no name")
         return cls(features, tdd, [base64.b64decode(text) for text in values["calibrations"]])

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ...artifacts.cache import Cache
-from ...artifacts.captions import StoredCaptions
 from ...artifacts.errors import InputError, require
 from ...artifacts.features import Features
 from ...artifacts.hdf5 import read_record
@@ -14,7 +13,7 @@ from ...artifacts.manifests import Manifest, Video
 from ...artifacts.own_code import Choice, parse_choice
 from ...artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
 from ...artifacts.stages import Source
-from ...artifacts.variants import FEATURE_KINDS, Variant, choose, contrast
+from ...artifacts.variants import FEATURE_KINDS, Variant, choose, contrast, newest
 from ...extractors.backbones.table import LANGUAGE_MODELS
 from ...parsing.splits import assign_splits
 from ...parsing.wording import counted, listed
@@ -86,7 +85,7 @@ class Inputs:
 
     def splits(self) -> tuple[dict[str, str], list[str]]:
         """Each video's split as a training would take it, and notes on those that were drawn."""
-        seen = view(StoredCaptions(self.manifest.cache), self.manifest.ids(), strict=False)
+        seen = view(self.manifest, strict=False)
         assigned, notes = assign_splits([id_ for id_ in self.ids if id_ in seen.captions], seen.splits)
         return {id_: seen.splits[id_] for id_ in self.ids if id_ in seen.splits} | assigned, notes
 
@@ -149,7 +148,7 @@ def choose_tdd(cache: Cache, name: Choice | None, features: Sequence[Variant]) -
     if name is not None:
         return choose(present, parse_choice(name), "TDD descriptors")
     names = {variant.name for variant in features}
-    fitting = [variant for variant in present if variant.name in names] or present
+    fitting = newest([variant for variant in present if variant.name in names] or present)
     require(
         len(fitting) < 2, f"the cache has several TDD descriptors. Name one with --tdd:\n{contrast(fitting)}"
     )

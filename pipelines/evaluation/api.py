@@ -1,18 +1,19 @@
 """Scoring a file of predictions against files of references: the twin of `vidcap-eval`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...artifacts.errors import InputError, require
 from ...captioners.metrics import score
-from ...parsing.captions import CaptionSet, check_columns, read_for_scoring
-from ...parsing.formats.columns import PREDICTION_NAMES, REFERENCE_NAMES, CaptionOptions
+from ...parsing.captions import CaptionSet
+from ...parsing.formats.columns import REFERENCE_NAMES, CaptionOptions
 from ...parsing.ids import match_ids, without_extension
 from ...parsing.splits import split_named
 from ...parsing.wording import counted, quoted, some
 from ..arguments import PathLike, as_list
-from ..console import warn
+from ..console import note, warn
+from .sides import check_copies, read_sides
 
 
 @dataclass(frozen=True)
@@ -41,29 +42,21 @@ def evaluate(
     prediction_column: str | None = None,
     split_column: str | None = None,
     encoding: str | None = None,
+    by_character: bool = False,
 ) -> Evaluation:
     """Score one caption a video with BLEU, METEOR, ROUGE-L and CIDEr-D, as the COCO toolkit does.
 
     Each side is caption files in any layout, or a mapping by id. `split` keeps only that split's
     references, which `split_file` may list. Videos on one side only are named, in the log
     and in the result; with `strict` they raise `InputError`, as does any unusable input.
+    With `by_character`, each character of a script without spaces, such as Chinese, is a word.
     """
     require(split_file is None or split is not None, "a split's file needs the split's name")
-    options = CaptionOptions(
-        id_column, caption_column, split_column, preferred=REFERENCE_NAMES, encoding=encoding
-    )
-    ours_options = CaptionOptions(
-        id_column, prediction_column or caption_column, preferred=PREDICTION_NAMES, encoding=encoding
-    )
-    ours_used, used = set(), set()
-    ours = _side(predictions, ours_options, ours_used, splits=False)
     lists = [(split, split_file)] if split and split_file else []
-    theirs = _side(references, replace(options, splits=lists), used, splits=split is not None)
-    if prediction_column and "caption_column" not in ours_used:
-        raise InputError(f"the predictions have no column {quoted(prediction_column)} (--prediction-column).")
-    check_columns(
-        options, used | ours_used - {"caption_column" if prediction_column else ""}, _paths(references)
-    )
+    options = CaptionOptions(id_column, caption_column, split_column, lists, REFERENCE_NAMES, encoding)
+    our_files, their_files = read_sides(_paths(predictions), _paths(references), options, prediction_column)
+    ours = _with_mapping(our_files.joined(needs_splits=False), predictions)
+    theirs = _with_mapping(their_files.joined(needs_splits=split is not None), references)
 
     notes = [text for text in ours.notes if "empty caption" not in text] + theirs.notes
     predicted = _single_captions(ours, notes)
@@ -83,10 +76,13 @@ def evaluate(
     gaps = _gaps(scored, without_references, without_predictions, theirs.splits)
     if gaps and strict:
         raise InputError(" ".join(gaps))
-    warn(*(notes := notes + gaps))
-
     kept = {id_: predicted[id_] for id_ in scored.values()}
-    scores = score(kept, {id_: wanted[video] for video, id_ in scored.items()}, meteor=meteor)
+    truths = {id_: wanted[video] for video, id_ in scored.items()}
+    notes += gaps + check_copies(kept, truths, our_files)
+    for line in (*our_files.readings(), *their_files.readings()):
+        note(line)
+    warn(*notes)
+    scores = score(kept, truths, meteor=meteor, by_character=by_character)
     warn(*scores.notes)
     signature = scores.signature + (f"|subset:{len(scored)}of{len(wanted)}" if without_predictions else "")
     return Evaluation(
@@ -104,13 +100,9 @@ def _paths(side: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]) ->
     return [] if isinstance(side, Mapping) else list(map(Path, as_list(side)))
 
 
-def _side(
-    side: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]],
-    options: CaptionOptions,
-    used: set[str],
-    splits: bool,
+def _with_mapping(
+    found: CaptionSet, side: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]
 ) -> CaptionSet:
-    found = read_for_scoring(_paths(side), options, used, splits=splits)
     if not isinstance(side, Mapping):
         return found
     for id_, value in side.items():

@@ -18,7 +18,7 @@ from ..workers.settings import JobSettings
 from . import formats
 from .plan import plan_rows
 from .recipe_file import RecipeFile, merged, read_recipe
-from .results import Line, make_table
+from .results import Line, add_meteor, make_table
 from .running import run_missing
 
 if TYPE_CHECKING:
@@ -84,11 +84,13 @@ def train_recipe(
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     failed = run_missing(
         [run for each in planned.values() for run in each.runs],
-        {"cache": str(root), "meteor": meteor, "tensorboard": tensorboard},
+        {"meteor": meteor, "tensorboard": tensorboard},
         workers=job.workers,
         threads=job.threads,
         cluster=cluster,
     )
+    if meteor:
+        add_meteor(planned.values(), split)
     table = make_table(read, planned, split)
     contents = {
         "md": formats.markdown(table).encode(),

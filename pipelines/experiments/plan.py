@@ -15,7 +15,7 @@ from ...parsing.splits import SPLITS
 from ...parsing.tokens import with_words, words
 from ..config import Config
 from ..console import warn
-from ..dataset.corpus import open_corpus
+from ..dataset.corpus import Corpus, open_corpus
 from ..dataset.inputs import language_features
 from ..identity import identity
 from ..training.settings import read_settings
@@ -34,6 +34,7 @@ class Data:
     videos: dict[str, int]  # by split
     training_captions: int
     references: dict[str, list[str]]  # of the split that is shown
+    corpus: Corpus  # which every run trains on, whatever the cache is given meanwhile
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class PlannedRow:
     row: Row
     data: Data
     runs: list[Run]  # one a seed
+    by_character: bool
 
 
 def plan_rows(
@@ -114,6 +116,7 @@ def _read_data(
         {name: len(each) for name, each in ids.items()},
         sum(len(sentences[each]) for each in ids["train"]),
         {each: corpus.captions[each] for each in ids[split]},
+        corpus,
     )
 
 
@@ -126,6 +129,7 @@ def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Seq
     parts += [row.model.sha256] if isinstance(row.model, OwnClass) else []
     folder = out / f"{name}-{digest(json.dumps(parts, sort_keys=True).encode())[:10]}"
     arguments = {"model": row.model, "features": data.features, "tdd": data.tdd, "config": row.settings}
+    arguments["cache"] = data.corpus
     runs = [
         Run(
             f"{row.label}, seed {seed}",
@@ -135,4 +139,4 @@ def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Seq
         )
         for index, seed in enumerate(seeds)
     ]
-    return PlannedRow(row, data, runs)
+    return PlannedRow(row, data, runs, train.by_character or bool(source and source.by_character))

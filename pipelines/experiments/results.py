@@ -1,6 +1,6 @@
 """The finished runs of a recipe, summed up as the lines of its table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from ...captioners.metrics.ngrams import Floats
-from ...captioners.metrics.scoring import VideoStatistics
+from ...captioners.metrics.scoring import VideoStatistics, one_caption_note, score
 from ...parsing.wording import counted
 from ..evaluation.score_tables import HEADINGS
 from ..runs.folder import RunFolder
@@ -39,7 +39,7 @@ class Table:
 
 class _Measured:
     def __init__(self, planned: PlannedRow, split: str, scorers: dict[str, VideoStatistics]) -> None:
-        self.row, self.data = planned.row, planned.data
+        self.row, self.data, self._by_character = planned.row, planned.data, planned.by_character
         self.runs = [run.out for run in planned.runs if RunFolder(run.out).finished]
         self.missing = len(planned.runs) - len(self.runs)
         figures = [self._figures(run, split) for run in self.runs]
@@ -58,10 +58,10 @@ class _Measured:
 
     def statistics(self) -> Floats:
         if self._statistics is None:
-            if self.data.key not in self._scorers:
-                self._scorers[self.data.key] = VideoStatistics(self.data.references)
+            if (key := f"{self.data.key} {self._by_character}") not in self._scorers:
+                self._scorers[key] = VideoStatistics(self.data.references, by_character=self._by_character)
             predictions = (RunFolder(run).read_predictions(self._split) for run in self.runs)
-            self._statistics = np.stack(list(map(self._scorers[self.data.key], predictions)))
+            self._statistics = np.stack(list(map(self._scorers[key], predictions)))
         return self._statistics
 
     def differences(self, other: "_Measured") -> dict[str, tuple[float, float, float]]:
@@ -74,6 +74,19 @@ class _Measured:
         }
 
 
+def add_meteor(planned: Iterable[PlannedRow], split: str) -> None:
+    """To the finished runs that were scored without it, from their stored predictions."""
+    for row in planned:
+        for folder in (RunFolder(run.out) for run in row.runs):
+            if folder.finished and "METEOR" not in folder.read_metrics()[split]:
+                scores = score(
+                    folder.read_predictions(split), row.data.references, by_character=row.by_character
+                )
+                if "METEOR" not in scores.corpus:  # as without Java, which the table's notes show
+                    return
+                folder.add_score(split, scores)
+
+
 def make_table(recipe: RecipeFile, planned: Mapping[str, PlannedRow], split: str) -> Table:
     scorers: dict[str, VideoStatistics] = {}
     every = {label: _Measured(each, split, scorers) for label, each in planned.items()}
@@ -83,6 +96,11 @@ def make_table(recipe: RecipeFile, planned: Mapping[str, PlannedRow], split: str
         for label, each in every.items()
         if each.missing
     ]
+    for label, each in measured.items():
+        alike = (one_caption_note(list(RunFolder(run).read_predictions(split).values())) for run in each.runs)
+        notes += [
+            f'"{label}", {run.name}: {text}' for run, text in zip(each.runs, alike, strict=True) if text
+        ][:1]
     lines = []
     for row in recipe.rows:
         if ours := measured.get(row.label):

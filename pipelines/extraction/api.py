@@ -11,22 +11,21 @@ from typing import TYPE_CHECKING, Literal
 from ...artifacts.cache import Cache
 from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import CacheError, require
-from ...artifacts.manifests import Manifest
 from ...artifacts.own_code import Choice, parse_choice
-from ...parsing.captions import read_captions
+from ...parsing.captions import read_caption_files
 from ...parsing.formats.columns import CaptionOptions
 from ..arguments import PathLike, as_list, choices, choose_cluster
 from ..config import ConfigSource, load_config
 from ..console import warn
-from ..dataset.cached_captions import CaptionIntake
 from ..sources.discovery import find_videos
-from ..sources.inventory import Inventory
 from ..sources.shards import Shard
 from ..stages.keys import transitions_variant
 from ..workers.runner import Runner
 from ..workers.settings import JobSettings
 from .calibrating import calibrate_missing
+from .intake import Given, Intake
 from .job import ExtractionJob
+from .like import LikeRequest, warn_of_gaps
 from .request import (
     DEFAULT_BACKBONE,
     Request,
@@ -71,6 +70,8 @@ def extract(
     caption_column: str | None = None,
     split_column: str | None = None,
     encoding: str | None = None,
+    segments: bool = False,
+    like: PathLike | None = None,
 ) -> Summary:
     """Fill a cache with what it lacks, as `vidcap-extract` does.
 
@@ -84,7 +85,7 @@ def extract(
     store, part, paths = Cache(cache or ""), Shard.parse(shard), as_list(videos)
     exists, cluster = store.exists(), choose_cluster(scheduler, client, workers)
 
-    names = choices(features) or ([DEFAULT_BACKBONE] if paths else [])
+    names = choices(features) or ([DEFAULT_BACKBONE] if paths and like is None else [])
     wanted = [("features", name) for name in names]
     if trajectories or tdd_backbone:
         wanted.append(("tdd", parse_choice(tdd_backbone or default_maps_backbone(names, store))))
@@ -97,7 +98,17 @@ def extract(
     job_settings = settings.section(
         "job", JobSettings, workers=workers, strict=strict, timeout_seconds=timeout, retry_failed=retry_failed
     )
-    request = Request(wanted, sections, sampling, local=cluster is None)
+    if like is None:
+        request = Request(wanted, sections, sampling, local=cluster is None)
+    else:
+        flags = {"--frames": frames, "--fps": fps, "--precision": precision, "--decoder": decoder}
+        given = [
+            flag
+            for flag, value in (flags | {"--trajectories": trajectories or tdd_backbone}).items()
+            if value
+        ]
+        require(not given, f"{' and '.join(given)} cannot go with --like, which decides what is extracted.")
+        request = LikeRequest(Path(like), names, sections, local=cluster is None)
     if transitions:
         transitions_variant(sections["parsing"])  # which refuses a pipeline that is not installed
 
@@ -109,44 +120,45 @@ def extract(
         bool(request.wanted or caption_files or split_files or transitions),
         "nothing to do: give videos, --captions, or a stage to add to the cache",
     )
-    options = CaptionOptions(id_column, caption_column, split_column, split_files, encoding=encoding)
-    given = read_captions(caption_files, options) if caption_files or split_files else None
+    require(
+        not segments or bool(paths and caption_files), "--segments needs VIDEOS, and --captions with times."
+    )
     found = find_videos(paths, exclude=store.root, encoding=encoding)
     warn(*found.notes)
-
-    manifest = Manifest(store)
+    options = CaptionOptions(
+        id_column, caption_column, split_column, split_files, encoding=encoding, timed=segments
+    )
+    files = read_caption_files(caption_files or found.archives, options)
+    its_videos = found.videos if paths or not request.wanted else None
+    intake = Intake(store, Given(its_videos, files if files.everything else None, segments, part))
     require(
-        bool(paths or manifest.videos or not request.wanted),
+        bool(paths or intake.manifest.videos or not request.wanted),
         f"{store.root} {'knows no video files' if exists else 'does not exist'}. Give the videos.",
     )
-    request.fetch(weights or {}, store)
-    if paths or not request.wanted:
-        inventory = Inventory(manifest, found.videos, part)
-    else:
-        inventory = Inventory.of_cache(manifest, part)
-    intake = CaptionIntake(store, given, {*manifest.ids(), *inventory.ids})
     require(
         not transitions or intake.has_captions, "--transitions needs captions. Give them with --captions."
     )
+    request.fetch(weights or {}, store)
 
-    store.create()
-    intake.store()
+    intake = intake.store()
+    transitions = transitions or (request.has_transitions and intake.has_captions)
     networks = {network.id: network for network in request.networks.values()}
     job = ExtractionJob(job_settings, sections, networks, str(store.root), parses=transitions)
     with Runner(job, cluster) as runner:
-        return _work(request, job, inventory, intake, part, runner)
+        return _work(request, job, intake, part, runner)
 
 
 def _work(
     request: Request,
     job: ExtractionJob,
-    inventory: Inventory,
-    intake: CaptionIntake,
+    intake: Intake,
     shard: Shard,
     runner: Runner,
 ) -> Summary:
-    manifest, cache, videos = inventory.manifest, inventory.manifest.cache, inventory.identify()
-    calibrate_missing(job, list(videos.values()), runner)
+    manifest, cache, inventory = intake.manifest, intake.manifest.cache, intake.inventory
+    videos = inventory.identify()
+    if not isinstance(request, LikeRequest):
+        calibrate_missing(job, list(videos.values()), runner)
     variants = request.variants(cache)
     summary = Summary(features=[variant.label for variant in variants if variant.kind == "features"])
     plan = VideoPlan(manifest, videos, variants, job, summary)
@@ -173,9 +185,13 @@ def _work(
                 record()
             raise
     if variants:
-        mark_repaired(cache, cache.manifests)
+        manifest.mark_repaired()
+        warn_of_gaps(
+            cache, {id_: each.content for id_, each in videos.items() if id_ not in summary.failed}, variants
+        )
     if parses:
         mark_repaired(cache, cache.folder(parses.variant))
     summary.finished = True
-    record()
+    with suppress(*[CacheError] * (not tasks)):  # a cache that lacks nothing may be read-only
+        record()
     return summary

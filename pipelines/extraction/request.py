@@ -31,6 +31,8 @@ class Request:
     `sampling` gives a backbone's own section of that name.
     """
 
+    has_transitions = False  # without being asked for them
+
     def __init__(
         self,
         wanted: Iterable[tuple[str, Choice]],

@@ -100,7 +100,7 @@ class StoreTask(VideoTask):
 def _provenance(source: Source, made: Made, worker: Worker) -> dict[str, Any]:
     provenance: dict[str, Any] = {"source": asdict(source)}
     if made.decoded:
-        provenance |= {"decoder": made.decoded.decoder, "damage": made.decoded.damage}
+        provenance |= {name: getattr(made.decoded, name) for name in ("decoder", "damage", "tone_mapped")}
         names = ("frame_count", "duration_seconds", "width", "height")
         provenance |= {name: getattr(made.decoded.timeline, name) for name in names}
     if STAGES[made.variant.kind].backbone:

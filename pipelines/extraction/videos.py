@@ -1,12 +1,13 @@
 """Deciding what each video lacks, having it made, and recording how that went."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 
 from ...artifacts.files import digest
-from ...artifacts.manifests import Manifest, Outcome, Video, stored_outcome
+from ...artifacts.manifests import Content, Manifest, Outcome, Video, stored_outcome
 from ...artifacts.variants import Variant
 from ..console import progress
 from ..sources.inventory import Inventory
@@ -111,7 +112,11 @@ class VideoPlan:
             for variant in task.variants:
                 self._stored[variant].add(content)
             outcome = self._of_stored(content, outcome)
-        # Not synced: the artifacts are, and an outcome that is lost is found again from them.
-        self._manifest.record("outcomes", {content: outcome}, sync=False)
+        # An outcome that a kill loses is found again from the artifacts.
+        made = {
+            f"{each.key}/{content}": Content(content) for each in task.variants if outcome.status != "failed"
+        }
+        self._manifest.record("made", made, wait=math.inf)
+        self._manifest.record("outcomes", {content: outcome}, wait=1 / 32)
         for video_id in ids:
             self._count(video_id, outcome, computed=True)

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element
 from ...artifacts.errors import VidcapError
 from ...artifacts.manifests import Video
 from ...artifacts.own_code import name_of
+from ...captioners.metrics.scoring import one_caption_note
 from ...extractors.video.decode import pick_frames
 from ...extractors.video.settings import middles
 from ...parsing.wording import counted
@@ -47,6 +48,11 @@ def write_report(
         tag("style", Path(__file__).with_suffix(".css").read_text("utf-8")),
         tag("header", tag("h1", tag("bdi", name)), tag("p.note", summary)),
         _scores(metrics),
+        *(
+            [section("Warning", alike)]
+            if (alike := one_caption_note([each.caption for each in clips]))
+            else []
+        ),
         section("Training", "By epoch. The dashed line marks the one that was kept.", _curves(epochs, kept)),
         *_clips(split, clips, about),
         _settings(about, metrics),

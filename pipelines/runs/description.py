@@ -10,7 +10,7 @@ from ...artifacts.errors import require
 from ...artifacts.own_code import Choice, OwnClass, name_of
 from ...artifacts.settings import from_mapping
 from ...captioners.models.table import model_spec
-from ...captioners.settings import SearchSettings, Sizes, TrainSettings
+from ...captioners.settings import MOST_WORDS, SearchSettings, Sizes, TrainSettings
 from ...parsing.tokenizers import Tokenizer
 from ..console import warn
 from ..dataset.input_spec import InputSpec
@@ -55,11 +55,14 @@ class Description:
         spec, sections = model_spec(model), values["settings"]
         sizes = replace(from_mapping(Sizes, values["sizes"]), tokens=tokenizer.special)
         require(len(tokenizer) == sizes.vocabulary, "vocabulary.json is not this model's")
+        search = dict(sections["search"])
+        if search.get("max_words"):  # which had no limit in the first release
+            search["max_words"] = min(search["max_words"], MOST_WORDS)
         return cls(
             model,
             from_mapping(spec.settings_class, sections["model"]),
             from_mapping(TrainSettings, sections["train"]),
-            from_mapping(SearchSettings, sections["search"]),
+            from_mapping(SearchSettings, search),
             sizes,
             tokenizer,
             InputSpec.from_json(values["recipe"]),

@@ -14,18 +14,29 @@ from safetensors import SafetensorError, safe_open
 
 from ...artifacts.cache import MARKER
 from ...artifacts.errors import InputError, VidcapError, require
-from ...artifacts.files import TEMPORARY_SUFFIX, atomic_path, is_abandoned, path_sha256, write_atomically
+from ...artifacts.files import (
+    atomic_path,
+    clear_abandoned,
+    digest,
+    path_sha256,
+    tensors_sha256,
+    write_atomically,
+)
 from ...artifacts.own_code import Choice
-from ...captioners.models.table import model_spec
+from ...captioners.models.table import MODELS, model_spec
 from ...captioners.training.epochs import Epoch
 from ...parsing.tokenizers import Tokenizer
 from ..arguments import PathLike
+from ..console import warn
 from ..dataset.input_spec import InputSpec
 from .description import FORMAT, Description, named_again
+from .seals import is_as_sealed, sealed
 from .weights import WeightFinder
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from ...captioners.metrics import Scores
 
 DESCRIPTION = "run.json"  # written last: a run that has it is finished
 WEIGHTS, VOCABULARY, CHECKPOINT = "weights.safetensors", "vocabulary.json", "checkpoint.safetensors"
@@ -50,7 +61,7 @@ class RunFolder:
         weights: WeightFinder | None = None,
     ) -> None:
         self.path, self._named, self._if_changed = Path(path), model, if_changed
-        self._weights = weights or WeightFinder()
+        self._weights, self._warned_of = weights or WeightFinder(), set[str]()
 
     @property
     def finished(self) -> bool:
@@ -91,9 +102,9 @@ class RunFolder:
             self.check_free(overwrite)
             if not os.access(self.path, os.W_OK):
                 raise InputError(f"cannot write to {self.path}: permission denied.")
-            for temporary in self.path.glob(f".????????-*-*{TEMPORARY_SUFFIX}"):
-                if is_abandoned(temporary):
-                    temporary.unlink(missing_ok=True)
+            clear_abandoned(self.path)
+            for temporary in filter(Path.is_file, self.path.glob(".tmp??????")):  # safetensors' own
+                temporary.unlink(missing_ok=True)
             yield
         finally:
             os.close(handle)
@@ -104,14 +115,18 @@ class RunFolder:
         about = description.to_json() | {
             "words": description.tokenizer.to_json(),
             "history": [dataclasses.asdict(epoch) for epoch in history],
+            "tensors_sha256": _state_sha256(state),
         }
-        self._write_tensors(CHECKPOINT, state, {"vidcap": json.dumps(about)})
+        self._write_tensors(CHECKPOINT, state, {"vidcap": json.dumps(sealed(about))})
 
     def read_checkpoint(self, prefix: str = "") -> tuple[Description, list[Epoch], dict[str, "Tensor"]]:
         """With the tensors whose names start with `prefix`."""
         with self._reading(CHECKPOINT) as path:
-            tensors, metadata = _read_tensors(path, prefix)
+            state, metadata = _read_tensors(path)
             about = json.loads(metadata["vidcap"])
+            if not is_as_sealed(about) or about.get("tensors_sha256", own := _state_sha256(state)) != own:
+                raise ValueError("its checksum differs")
+        tensors = {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
         model, tokenizer = self._model(about, CHECKPOINT)
         with self._reading(CHECKPOINT):
             history = [Epoch(**each) for each in about["history"]]
@@ -129,15 +144,40 @@ class RunFolder:
         results: dict[str, Any] = {
             PREDICTIONS[name]: coco_results(captions) for name, captions in predictions.items()
         }
-        results |= {METRICS: metrics, SPLIT: split, VOCABULARY: description.tokenizer.to_json()}
+        results |= {SPLIT: split, VOCABULARY: description.tokenizer.to_json()}
         with self._writing():
             for name in (DESCRIPTION, REPORT):
                 (self.path / name).unlink(missing_ok=True)
             self._write_tensors(WEIGHTS, weights, None)
             about = description.to_json() | {"weights_sha256": path_sha256(self.path / WEIGHTS)}
-            for name, value in (*results.items(), (DESCRIPTION, about)):
-                write_atomically(self.path / name, f"{json.dumps(value, indent=1)}\n".encode())
+            about["files_sha256"] = {name: _json_sha256(value) for name, value in results.items()}
+            for name, value in (*results.items(), (METRICS, sealed(metrics)), (DESCRIPTION, sealed(about))):
+                self._write_json(name, value)
             (self.path / CHECKPOINT).unlink(missing_ok=True)
+
+    def add_score(self, split: str, scores: "Scores") -> None:
+        """Complete a split's scores with those that it was first scored without."""
+        metrics = self._read_json(METRICS)
+        metrics[split], metrics["signatures"][split] = scores.corpus, scores.signature
+        with self._writing():
+            self._write_json(METRICS, sealed(metrics))
+
+    def _write_json(self, name: str, value: Any) -> None:
+        write_atomically(self.path / name, f"{json.dumps(value, indent=1)}\n".encode())
+
+    def _read_json(self, name: str) -> Any:
+        """The two files that people edit get a warning if they have changed, and the others are refused."""
+        is_sealed = name in (DESCRIPTION, METRICS)
+        about = self._read_json(DESCRIPTION) if self.finished and not is_sealed else {}
+        with self._reading(name) as path:
+            value = json.loads(path.read_bytes())
+            if is_sealed and not is_as_sealed(value):
+                if name not in self._warned_of:
+                    warn(f"warning: {path} has been edited or damaged since training, and is used as it is.")
+                self._warned_of.add(name)
+            elif about.get("files_sha256", {}).get(name, own := _json_sha256(value)) != own:
+                raise ValueError(f"its hash is not the one in {DESCRIPTION}")
+            return value
 
     def read(self) -> tuple[Description, dict[str, "Tensor"]]:
         """The finished run; or of an unfinished one, the best epoch so far."""
@@ -148,34 +188,42 @@ class RunFolder:
             what = "is a cache, not a run" if (self.path / MARKER).exists() else f"has no {DESCRIPTION}"
             what = what if self.path.is_dir() else "is not a folder"
             raise InputError(f"{self.path} {what}. Name first the folder that vidcap-train wrote.")
-        with self._reading(DESCRIPTION) as path:
-            about = json.loads(path.read_bytes())
+        about = self._read_json(DESCRIPTION)
         model, tokenizer = self._model(about, DESCRIPTION)
-        with self._reading(VOCABULARY) as path:
-            vocabulary = json.loads(path.read_bytes())
+        vocabulary = self._read_json(VOCABULARY)
         with self._reading(DESCRIPTION):
             description = Description.from_json(about, model, tokenizer.from_json(vocabulary))
             expected = about["weights_sha256"]
         with self._reading(WEIGHTS) as path:
             if path_sha256(path) != expected:
                 raise ValueError(f"its hash is not the one in {DESCRIPTION}")
-            return description, _read_tensors(path, "")[0]
+            return description, _read_tensors(path)[0]
+
+    def read_inputs(self) -> tuple[InputSpec, bool]:
+        """How its inputs were made, and whether its model needs transitions. No model is loaded."""
+        require(self.finished, f"{self.path} is neither a cache nor a finished run.")
+        about = self._read_json(DESCRIPTION)
+        with self._reading(DESCRIPTION):
+            model = MODELS.get(about["model"])
+            return InputSpec.from_json(about["recipe"]), bool(model and model.transitions)
 
     def read_split(self) -> dict[str, list[str]]:
-        with self._reading(SPLIT) as path:
-            return {name: list(ids) for name, ids in json.loads(path.read_bytes()).items()}
+        split = self._read_json(SPLIT)
+        with self._reading(SPLIT):
+            return {name: list(map(str, ids)) for name, ids in split.items()}
 
     def read_metrics(self) -> dict[str, Any]:
-        with self._reading(METRICS) as path:
-            metrics = json.loads(path.read_bytes())
+        metrics = self._read_json(METRICS)
+        with self._reading(METRICS):
             scores = {
                 split: {key: float(each) for key, each in metrics[split].items()} for split in PREDICTIONS
             }
             return scores | {"epochs": [Epoch(**each) for each in metrics["epochs"]]}
 
     def read_predictions(self, split: str) -> dict[str, str]:
-        with self._reading(PREDICTIONS[split]) as path:
-            return {each["image_id"]: each["caption"] for each in json.loads(path.read_bytes())}
+        results = self._read_json(PREDICTIONS[split])
+        with self._reading(PREDICTIONS[split]):
+            return {each["image_id"]: each["caption"] for each in results}
 
     def count_parameters(self) -> int:
         """Count the model's saved weights, without the feature mean and scale."""
@@ -195,7 +243,8 @@ class RunFolder:
         model = name if code is None else named_again(name, code, [self._named], "--model", self._if_changed)
         with self._reading(file):
             features = InputSpec.from_json(about["recipe"]).features
-        return model, self._weights.tokenizer(model_spec(model), features)
+            by_character = bool(about["settings"]["train"].get("by_character"))
+        return model, self._weights.tokenizer(model_spec(model), features, by_character)
 
     def _write_tensors(
         self, name: str, tensors: Mapping[str, "Tensor"], metadata: dict[str, str] | None
@@ -227,16 +276,34 @@ class RunFolder:
             yield path
         except FileNotFoundError:
             raise InputError(f"{path} is missing. {advice}") from None
-        except (ValueError, KeyError, TypeError, AttributeError, SafetensorError, InputError) as error:
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            SafetensorError,
+            InputError,
+        ) as error:
             cause = f"no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise InputError(f"{path} cannot be used ({cause}). {advice}") from error
 
 
-def _read_tensors(path: Path, prefix: str) -> tuple[dict[str, "Tensor"], dict[str, str]]:
+def _json_sha256(value: Any) -> str:
+    """Of the value and not the bytes, which a copy may give other line ends."""
+    return digest(json.dumps(value).encode())
+
+
+def _state_sha256(state: Mapping[str, "Tensor"]) -> str:
+    return _json_sha256(
+        [sorted((name, each.shape, str(each.dtype)) for name, each in state.items()), tensors_sha256(state)]
+    )
+
+
+def _read_tensors(path: Path) -> tuple[dict[str, "Tensor"], dict[str, str]]:
     with safe_open(path, "pt") as file:
-        names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
         # A copy, because a mapped file would hold its disk space after it has been replaced.
-        return {name.removeprefix(prefix): file.get_tensor(name).clone() for name in names}, file.metadata()
+        return {name: file.get_tensor(name).clone() for name in list(file.keys())}, file.metadata()
 
 
 def coco_results(captions: Mapping[str, str]) -> list[dict[str, str]]:

@@ -13,7 +13,7 @@ from ...extractors.backbones.finding import find_weights
 from ...extractors.backbones.table import LANGUAGE_MODELS
 from ...extractors.weights.files import Weights
 from ...parsing.pretrained_tokenizer import PretrainedTokenizer
-from ...parsing.tokenizers import Tokenizer
+from ...parsing.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
 from ..arguments import PathLike
 
 
@@ -46,10 +46,12 @@ class WeightFinder:
         )
         return weights
 
-    def tokenizer(self, model: ModelSpec, features: Sequence[Variant]) -> type[Tokenizer]:
+    def tokenizer(self, model: ModelSpec, features: Sequence[Variant], by_character: bool) -> type[Tokenizer]:
         """The model's own class or, for a pretrained model, the one in its backbone's folder."""
         if not model.pretrained:
-            return model.tokenizer
+            return (
+                CharacterTokenizer if by_character and model.tokenizer is WordTokenizer else model.tokenizer
+            )
         return PretrainedTokenizer.at(Path(self.find(features[0]).path))
 
     def _remembered(self, variant: Variant) -> str | None:

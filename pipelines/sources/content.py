@@ -7,13 +7,16 @@ import stat
 import threading
 from pathlib import Path
 
+from ...artifacts.archives import archive_of, open_file
 from ...artifacts.errors import VideoError
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
 from ...extractors.video.frame_names import frame_files
+from ...extractors.video.headers import has_edits_or_tracks
 
 _BLOCK_BYTES = 1 << 18
+HASH_VERSION = 2  # 1 did not set apart the files that the decoder of its time could misread
 
 
 def _file_stamp(status: os.stat_result) -> str:
@@ -24,7 +27,7 @@ def _file_stamp(status: os.stat_result) -> str:
 
 
 def stamp(path: str) -> str:
-    status = os.stat(path)  # noqa: PTH116 (pathlib would take most of the time of a rerun)
+    status = os.stat(archive_of(path) or path)  # noqa: PTH116 (pathlib would take most of the time of a rerun)
     if stat.S_ISDIR(status.st_mode):
         return digest(
             ascii([(frame.name, _file_stamp(frame.stat())) for frame in frame_files(path)]).encode()
@@ -41,7 +44,7 @@ def has_stamp(path: str, expected: str) -> bool:
 
 def _file_hash(path: Path, stop: threading.Event | None) -> str:
     sha256 = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
+    with open_file(path) as file:
         while block := file.read(_BLOCK_BYTES):
             if stop and stop.is_set():
                 raise InterruptedError
@@ -55,11 +58,12 @@ def path_hash(path: str, stop: threading.Event | None = None) -> str:
         return digest(
             " ".join(["frames", *(_file_hash(frame, stop) for frame in frame_files(path))]).encode()
         )
-    return _file_hash(Path(path), stop)
+    sha256 = _file_hash(Path(path), stop)
+    return digest(f"{sha256} {HASH_VERSION}".encode()) if has_edits_or_tracks(path) else sha256
 
 
 def content_hash(source: Source, of_path: str) -> str:
-    """The name of a video's artifacts. For a whole file, it is the start of what `sha256sum` prints."""
+    """The name of a video's artifacts. For most whole files, it is the start of what `sha256sum` prints."""
     if source.start_seconds is None and source.end_seconds is None:
         return of_path[:32]
     return digest(f"{of_path} {source.start_seconds} {source.end_seconds}".encode())[:32]

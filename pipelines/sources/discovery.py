@@ -1,4 +1,4 @@
-"""Finds the videos that the user means: files, folders, folders of frames, lists and tables of spans."""
+"""Finds the videos meant: files, folders, archives, folders of frames, lists and tables of spans."""
 
 # Paths are plain strings here: pathlib would take most of the time of a rerun on 10,000 videos.
 # ruff: noqa: PTH100, PTH112, PTH113, PTH118, PTH119, PTH120, PTH122
@@ -11,9 +11,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...artifacts.archives import ARCHIVE_SUFFIXES
 from ...artifacts.errors import InputError
 from ...artifacts.stages import Source
 from ...extractors.video.frame_names import numbered_series, varying_numbers
+from ...extractors.video.headers import animations
+from ...parsing.formats.sidecars import archive_members, is_archive
 from ...parsing.ids import VIDEO_SUFFIXES
 from .listings import LISTING_SUFFIXES, is_url, read_listing
 
@@ -32,6 +35,7 @@ class FoundVideo:
 class Found:
     videos: list[FoundVideo]
     notes: list[str]
+    archives: list[Path]  # that were read, and may hold captions too
 
 
 def find_videos(
@@ -49,13 +53,14 @@ def find_videos(
     notes = search.notes()
     if given and not search.videos:
         raise InputError(" ".join([f"no videos in {_readable(', '.join(given))}.", *notes]))
-    return Found(list(search.videos.values()), notes)
+    return Found(list(search.videos.values()), notes, search.archives)
 
 
 class _Search:
     def __init__(self, exclude: Path | None) -> None:
         self.videos: dict[object, FoundVideo] = {}
         self._entered = {os.path.realpath(exclude)} if exclude else set()
+        self.archives: list[Path] = []
         self._spans: dict[str, Source] = {}
         self._passed: Counter[str] = Counter()
         self._remarks: dict[str, list[str]] = {}
@@ -97,9 +102,21 @@ class _Search:
         path = _absolute(path)
         if os.path.isdir(path):
             self._add_tree(path)
+        elif is_archive(Path(path)):
+            self._add_archive(path)
         else:
             folder, name = os.path.split(path)
             self._add(path, os.path.realpath(folder), _prefixes(folder), name, is_file=True)
+
+    def _add_archive(self, archive: str) -> None:
+        real, prefixes, files = os.path.realpath(archive), _prefixes(archive), archive_members(Path(archive))
+        self.archives.append(Path(archive))
+        for file in files:
+            if file.suffix.lower() in VIDEO_SUFFIXES:
+                name = str(file.relative_to(archive))
+                self._add(str(file), os.path.dirname(f"{real}/{name}"), prefixes, name, is_file=True)
+            elif file.suffix.lower() not in (".txt", ".json"):
+                self._passed[_kind(file.name)] += 1
 
     def _add(self, path: str, real_folder: str, prefixes: list[str], relative: str, *, is_file: bool) -> None:
         relative = _readable(relative.replace(os.sep, "/"))
@@ -111,7 +128,7 @@ class _Search:
     def _add_tree(self, root: str) -> None:
         files: list[tuple[str, str]] = []  # path, and its folder's real path
         pictures: dict[str, list[list[str]]] = {}
-        folders = deque([root])
+        folders, archives = deque([root]), []
         while folders:
             folder = folders.popleft()
             real = os.path.realpath(folder)
@@ -128,8 +145,13 @@ class _Search:
                         folders.append(entry.path)
                 elif os.path.splitext(entry.name)[1].lower() in VIDEO_SUFFIXES:
                     files.append((entry.path, real))
+                elif entry.name.lower().endswith(ARCHIVE_SUFFIXES):
+                    archives.append(entry.path)
                 else:
                     others.append(entry.name)
+            animated = animations(folder, others)
+            files += [(os.path.join(folder, name), real) for name in animated]
+            others = [name for name in others if name not in animated]
             if series := numbered_series(others):
                 pictures[folder] = series
             numbered = {name for names in series for name in names}
@@ -138,6 +160,11 @@ class _Search:
         found = [(path, real, True) for path, real in files]
         for folder in self._frame_folders(pictures, [path for path, _ in files]):
             found.append((folder, os.path.realpath(os.path.dirname(folder)), False))
+        for archive in sorted(archives):
+            if found:  # which may well have been unpacked from it
+                self._remark("Passed over an archive beside other videos. To read it, name it", archive)
+            else:
+                self._add_archive(archive)
         prefixes, skip = _prefixes(root), len(os.path.join(root, ""))
         for path, real, is_file in sorted(found):
             if path == root:

@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import astuple, replace
 
+from ...artifacts.archives import exists
+from ...artifacts.errors import CacheError
 from ...artifacts.manifests import Manifest, Video
 from ...artifacts.stages import Source
+from ...extractors.video.headers import has_edits_or_tracks
 from ..console import progress
-from .content import content_hash, has_stamp, path_hash, stamp, unreadable
+from .content import HASH_VERSION, content_hash, has_stamp, path_hash, stamp, unreadable
 from .discovery import FoundVideo
 from .naming import assign_ids
 from .shards import Shard
@@ -18,7 +22,7 @@ _HASHING_THREADS = 4
 
 
 class Inventory:
-    """Names the videos when it is made, and writes to the manifest only in `identify`."""
+    """Names the videos when it is made, and writes to the manifest only later."""
 
     def __init__(self, manifest: Manifest, found: Sequence[FoundVideo], shard: Shard) -> None:
         self.manifest = manifest
@@ -26,20 +30,38 @@ class Inventory:
         self._span_lock = threading.Lock()
         self._stop = threading.Event()
         self._looked: dict[Source, Video] = {}
-        named = assign_ids(found, manifest.videos, self._content_of)
-        self.ids = list(named)
+        reserved = {id_: each for id_, each in manifest.reserved.items() if each.content or exists(each.path)}
+        self._known = reserved | manifest.videos
+        named = assign_ids(found, self._known, self._content_of)
+        self.sources = {id_: video.source for id_, video in named.items()}  # of all the shards
         self._sources = {id_: video.source for id_, video in named.items() if shard.holds(video.names[0])}
+        self._stale = {id_ for id_, source in self.sources.items() if not self._is_fresh(id_, source)}
 
-    @classmethod
-    def of_cache(cls, manifest: Manifest, shard: Shard) -> "Inventory":
-        """The videos that the cache knows, where they were last seen."""
-        return cls(
-            manifest, [FoundVideo(video.source, (id_,)) for id_, video in manifest.videos.items()], shard
+    def exchanges(self) -> list[tuple[str, str]]:
+        """Each id whose file has changed, with another whose content it has taken, or which has taken its."""
+        old = {id_: self._known[id_].content for id_ in self._stale & self._known.keys()}
+        read = [id_ for id_ in old if old[id_] and id_ in self._sources]
+        if not (
+            changed := [id_ for id_ in read if self._content_of(self.sources[id_]) not in (old[id_], None)]
+        ):
+            return []
+        before = {video.content: id_ for id_, video in self._known.items()}
+        after = {video.content: id_ for id_, video in self._known.items() if id_ not in self._stale}
+        after |= {self._content_of(self.sources[id_]): id_ for id_ in self._stale}
+        pairs = (
+            (id_, before.get(self._content_of(self.sources[id_])) or after.get(old[id_]))
+            for id_ in sorted(changed)
         )
+        return [(id_, other) for id_, other in pairs if other]
+
+    def reserve_ids(self) -> None:
+        """Keep the new ids from other runs, until the videos have been read."""
+        new = ((id_, each) for id_, each in self.sources.items() if id_ not in self._known)
+        self.manifest.record("reserved", {id_: Video(*astuple(each), "", None) for id_, each in new})
 
     def identify(self) -> dict[str, Video]:
         """This shard's videos. Only those that are new or touched are read."""
-        stale = [id_ for id_, source in self._sources.items() if not self._is_fresh(id_, source)]
+        stale = [id_ for id_ in self._sources if id_ in self._stale]
         if stale:
             pool = ThreadPoolExecutor(_HASHING_THREADS)
             try:
@@ -49,13 +71,24 @@ class Inventory:
                         for video_id, video in pool.map(self._seen, stale[start : start + _HASHED_AT_ONCE]):
                             seen[video_id] = video
                             advance(1)
-                        self.manifest.record("videos", seen)
+                        self._record(seen)
             except BaseException:
                 self._stop.set()
                 raise
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
-        return {id_: self.manifest.videos[id_] for id_ in self._sources}
+        videos = {id_: self.manifest.videos[id_] for id_ in self._sources}
+        self._record(videos)  # which are news if a damaged manifest has put them in doubt
+        return videos
+
+    def _record(self, seen: Mapping[str, Video]) -> None:
+        """A new stamp only saves time, so a cache that is read-only can do without it."""
+        known = self.manifest.videos
+        is_same = all(
+            id_ in known and replace(each, stamp=known[id_].stamp) == known[id_] for id_, each in seen.items()
+        )
+        with suppress(*[CacheError] * is_same):
+            self.manifest.record("videos", seen)
 
     def identify_again(self, ids: Sequence[str]) -> Mapping[str, Video]:
         """For videos that changed under a worker."""
@@ -66,9 +99,11 @@ class Inventory:
 
     def _is_fresh(self, video_id: str, source: Source) -> bool:
         known = self.manifest.videos.get(video_id)
-        return bool(
+        if not (
             known and known.source == source and not known.unreadable and has_stamp(source.path, known.stamp)
-        )
+        ):
+            return False
+        return known.hash_version == HASH_VERSION or not has_edits_or_tracks(source.path)
 
     def _content_of(self, source: Source) -> str | None:
         if source not in self._looked:
@@ -87,7 +122,9 @@ class Inventory:
         place = source.path, source.start_seconds, source.end_seconds
         try:
             before = stamp(source.path)
-            return Video(*place, before, content_hash(source, self._path_hash(source, before)))
+            return Video(
+                *place, before, content_hash(source, self._path_hash(source, before)), None, HASH_VERSION
+            )
         except OSError as error:
             return Video(*place, "", None, unreadable(error))
 

@@ -1,13 +1,14 @@
 """Giving videos their ids, so that no id once given ever comes to mean another video by accident."""
 
 # Paths are plain strings here, as in discovery.
-# ruff: noqa: PTH110, PTH119, PTH120
+# ruff: noqa: PTH119, PTH120
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ...artifacts.errors import InputError
+from ...artifacts.archives import exists
+from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
 from ...artifacts.manifests import Video
 from ...artifacts.stages import Source
@@ -21,6 +22,14 @@ def assign_ids(
 ) -> dict[str, FoundVideo]:
     """From id to video. `content_of` is asked only about a new path that has a known one's name."""
     named = {video.names[0]: video for video in found if len(video.names) == 1}  # by the user, in a table
+    for video_id, video in named.items():
+        old, path = known.get(video_id), video.source.path
+        if old and old.path != path and exists(old.path) and exists(path):
+            require(
+                content_of(video.source) == (old.content or content_of(old.source)),
+                f'the id "{video_id}" is that of {old.path}, and not of {path}. Choose another, '
+                "or remove the first with `vidcap-cache remove --videos --captions`.",
+            )
     ids_by_source = {video.source: video_id for video_id, video in known.items()}
     new = []
     for video in found:
@@ -56,9 +65,7 @@ def _inherit(
     content_of: Callable[[Source], str | None],
 ) -> list[FoundVideo]:
     """Add to `named` the new paths that are old videos, and return the rest."""
-    gone = {
-        id_: old for id_, old in known.items() if new and id_ not in named and not os.path.exists(old.path)
-    }
+    gone = {id_: old for id_, old in known.items() if new and id_ not in named and not exists(old.path)}
     moved: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
     for id_, old in gone.items():
         moved[os.path.basename(old.path)][old.content].append(id_)

@@ -66,4 +66,9 @@ def outdated_sections(variant: Variant) -> list[str]:
     current = {name: getattr(kind, "VERSION", None) for name, kind in SECTIONS.items()} | {
         "network": BACKBONE_VERSION
     }
-    return [name for name, values in variant.settings.items() if values.get("version") != current.get(name)]
+    return [
+        name
+        for name, values in variant.settings.items()
+        if values.get("version")
+        not in (current.get(name), *getattr(SECTIONS.get(name), "OLDER_VERSIONS", ()))
+    ]

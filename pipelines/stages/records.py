@@ -44,7 +44,7 @@ def make_records(
         for variant in [each for each in waiting if all(one in records for one in each.lineage[:-1])]:
             stage, settings = STAGES[variant.kind], settings_of(variant, limits)
             earlier = {each.kind: records[each] for each in variant.lineage[:-1]}
-            started = stage.start(Given(settings, earlier, backbones.get(variant), allocate_rows))
+            started = stage.start(Given(settings, earlier, backbones.get(variant), allocate_rows, variant))
             passes.setdefault(settings["decode"] if stage.decodes else None, {})[variant] = started
             waiting.remove(variant)
         assert passes, f"nothing makes what {waiting[0].label} derives from"

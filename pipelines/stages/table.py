@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
+from ...artifacts.variants import Variant
 from ...extractors.backbones.settings import NetworkSettings
 from ...extractors.features import FeatureStage
 from ...extractors.video.settings import DecodeSettings, Sampling
@@ -35,6 +36,7 @@ class Given:
     records: Mapping[str, Any]  # by stage, of those that it derives from
     backbone: Any  # loaded, if it needs one
     allocate_rows: Callable[..., Any]  # as `np.empty`
+    variant: Variant  # that it makes
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def _features(given: Given) -> Any:
 def _tracks(given: Given) -> Any:
     from ...trajectories.tracker import TrackStage
 
-    return TrackStage(given.settings["tracking"])
+    return TrackStage(given.settings["tracking"], given.variant.settings["tracking"]["version"])
 
 
 def _clusters(given: Given) -> Any:

@@ -72,6 +72,10 @@ def train(
     model_settings, settings, search = read_settings(
         spec, sections, start and start.inherited(), self_critical=self_critical, **flags
     )
+    require(
+        not start or settings.by_character == start.about.train.by_character,
+        "by_character must be as in the run of --init, whose vocabulary it made.",
+    )
     if tensorboard:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
     (chosen_device,) = worker_devices(settings.device, 1)

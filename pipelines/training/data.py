@@ -17,7 +17,7 @@ from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
 from ...parsing.splits import SPLITS
 from ...parsing.tokenizers import Tokenizer
-from ...parsing.tokens import with_words, words
+from ...parsing.tokens import NO_SPACES, lacks_spaces, with_words, words
 from ...parsing.wording import counted
 from ..console import note, progress, warn
 from ..dataset.corpus import Corpus
@@ -33,7 +33,7 @@ class TrainingData:
         device: torch.device,
         start: WarmStart | None = None,
     ) -> None:
-        self.corpus, inputs = corpus, corpus.inputs
+        self.corpus, inputs, self._by_character = corpus, corpus.inputs, settings.by_character
         self._texts = with_words(corpus.captions)
         _check_lengths(self._texts, settings.max_caption_words)
         self.ids = {
@@ -93,7 +93,9 @@ class TrainingData:
         return digest(json.dumps([captions, moves, self._checksum]).encode())[:32]
 
     def self_critical(self) -> SelfCritical:
-        return SelfCritical({each: self._texts[each] for each in self.ids["train"]}, self.tokenizer)
+        return SelfCritical(
+            {each: self._texts[each] for each in self.ids["train"]}, self.tokenizer, self._by_character
+        )
 
     def references(self, split: str) -> dict[str, list[str]]:
         return {each: list(self.corpus.captions[each]) for each in self.ids[split]}
@@ -112,6 +114,8 @@ class TrainingData:
         known = counted(self.tokenizer.count(), unit := self.tokenizer.unit)
         known += "" if self._new_tokens is None else f" ({self._new_tokens:,} new)"
         note(f"Vocabulary: {known}, covering {self.coverage:.1%} of the {unit}s in the training captions.")
+        if not self._by_character and lacks_spaces([text for each in self._texts.values() for text in each]):
+            warn(f"warning: {NO_SPACES}")
         if len(self.ids["val"]) < 2:
             warn("CIDEr needs at least two validation videos, so the last epoch is kept.")
         if not self.ids["test"]:

@@ -51,7 +51,9 @@ class Fitting:
         weights: WeightFinder | None = None,
     ) -> None:
         self._device, self._start = torch.device(device), start
-        tokenizer = (weights or WeightFinder()).tokenizer(model_spec(model), corpus.inputs.spec.features)
+        tokenizer = (weights or WeightFinder()).tokenizer(
+            model_spec(model), corpus.inputs.spec.features, settings.by_character
+        )
         self._data = data = TrainingData(corpus, tokenizer, settings, self._device, start)
         self._bfloat16 = settings.precision == "bf16" or (
             settings.precision == "auto"
@@ -178,14 +180,19 @@ class Fitting:
 
     @cached_property
     def _scorer(self) -> CiderD:
-        return CiderD(self._data.references("val"))
+        return CiderD(self._data.references("val"), by_character=self._description.train.by_character)
 
     def _cider(self, model: Captioner[Any, Any]) -> float:
         return self._scorer.score(self._captions(model, "val"))
 
     def _scores(self, predictions: dict[str, dict[str, str]], meteor: bool) -> dict[str, Scores]:
         scores = {
-            split: score(captions, self._data.references(split), meteor=meteor)
+            split: score(
+                captions,
+                self._data.references(split),
+                meteor=meteor,
+                by_character=self._description.train.by_character,
+            )
             for split, captions in predictions.items()
             if captions
         }

@@ -17,6 +17,10 @@ def read_settings(
     model = config.section("model", spec.settings_class, from_run.get("model"))
     defaults = {**spec.training, **from_run.get("train", {})}
     train = config.section("train", TrainSettings, defaults, **overrides)
+    require(
+        not (train.by_character and spec.transitions),
+        "transitions count words, so by_character cannot go with this model. Put spaces in the captions.",
+    )
     if train.self_critical:
         require(
             inherited is not None,

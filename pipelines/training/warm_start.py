@@ -39,8 +39,9 @@ class WarmStart:
         return tensors_sha256(self._weights)
 
     def inherited(self) -> dict[str, dict[str, Any]]:
-        """Defaults by section. Of [train], only what says how the model reads its features."""
+        """Defaults by section. Of [train], only what says how the model reads its features and captions."""
         train = {"rows": self.about.sizes.rows, "standardize": self.about.train.standardize}
+        train["by_character"] = self.about.train.by_character
         return self.about.to_json()["settings"] | {"train": train}
 
     def input_names(self, cache: PathLike) -> tuple[list[str], str | None]:

@@ -1,6 +1,7 @@
 """Writing features out, as a folder of `.npy` files or as one HDF5 file."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path, PurePosixPath
@@ -9,19 +10,25 @@ import numpy as np
 
 from ...artifacts.errors import require
 from ...artifacts.features import Features
-from ...artifacts.files import atomic_file, digest, write_atomically
+from ...artifacts.files import atomic_file, clear_abandoned, digest, write_atomically
 from ...artifacts.hdf5 import new_hdf5
 from ...parsing.wording import counted, listed
 from ..console import progress, warn
 
 _MARK = "vidcap_features"  # says which variant an export holds
 _MOST_NAME_BYTES = 240
+_OTHER_FORMAT = re.compile(
+    r"\.(np[yz]|parquet|pq|arrow|feather|[ct]sv|xlsx|jsonl?|pth?|safetensors|mat|pkl|zip|tar)"
+)
 
 
 def export_features(features: Features, to: Path) -> None:
-    """Never replaces what is not an export, and never leaves two variants in one folder."""
+    """Never replaces what is not an export, and never leaves two exports mixed in one folder."""
     is_hdf5 = to.suffix.lower() in (".h5", ".hdf5")
-    require(is_hdf5 or to.suffix.lower() not in (".npy", ".npz"), f"--to takes a folder or FILE.h5, not {to}")
+    require(
+        to.is_dir() or not _OTHER_FORMAT.fullmatch(to.suffix.lower()),
+        f"--to takes a folder or FILE.h5, not {to}",
+    )
     names = safe_names(features, "" if is_hdf5 else ".npy")
     if changed := [f"{id_} as {name}" for id_, name in names.items() if name != id_]:
         warn(f"{counted(len(changed), 'id')} cannot be a name there, and got another: {listed(changed)}")
@@ -53,11 +60,24 @@ def _to_folder(
             not times.exists() and not any(folder.rglob("*.npy")),
             f"{folder} holds other features than {features.name}. Choose another folder, or empty it.",
         )
+    # As UTF-8 whatever the locale, as ids are read.
+    paths = {id_: folder / os.fsdecode(f"{name}.npy".encode()) for id_, name in names.items()}
+    earlier = set(filter(Path.is_file, folder.rglob("*.npy")))
+    stale = sorted(str(path.relative_to(folder)) for path in earlier - set(paths.values()))
+    require(
+        not stale,
+        f"{folder} holds {counted(len(stale), 'file')} that this export would not replace: {listed(stale)}. "
+        "Choose another folder, or empty it.",
+    )
+    for path in (*earlier, times):  # so that an export that is cut short is not half of an older one
+        path.unlink(missing_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
+    for each in {path.parent for path in paths.values()}:
+        clear_abandoned(each)
     write_atomically(mark, features.name.encode())
     seconds = {}
     for video_id, name in names.items():
-        path = folder / f"{name}.npy"
+        path = paths[video_id]
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_file(path) as file:
             np.save(file, features[video_id])
@@ -73,6 +93,7 @@ def _to_hdf5(features: Features, names: dict[str, str], path: Path, advance: Cal
         not path.exists() or _is_export(path), f"{path} exists, and is not an export. Choose another name."
     )
     path.parent.mkdir(parents=True, exist_ok=True)
+    clear_abandoned(path.parent)
     with atomic_file(path) as file, new_hdf5(file) as hdf5:
         hdf5.attrs[_MARK] = features.name
         for video_id, name in names.items():

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from ...artifacts.cache import FORMAT, Cache
-from ...artifacts.captions import StoredCaptions
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import Variant
 from ...parsing.wording import counted, listed
@@ -27,7 +26,7 @@ def describe_cache(cache: Cache) -> dict[str, Any]:
             videos[video_id] = {"status": outcome.status, "cause": outcome.explanation or None, "path": path}
         else:
             pending.append(video_id)
-    seen = view(StoredCaptions(cache), manifest.ids(), strict=False)
+    seen = view(manifest, strict=False)
     return {
         "format": FORMAT,
         "videos": videos,

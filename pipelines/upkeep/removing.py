@@ -7,13 +7,14 @@ from pathlib import Path
 from ...artifacts.cache import VARIANT_FILE, Cache, names_in
 from ...artifacts.captions import Changes, StoredCaptions
 from ...artifacts.damage import set_aside_in
-from ...artifacts.errors import InputError, did_you_mean
+from ...artifacts.errors import InputError, did_you_mean, require
 from ...artifacts.files import TEMPORARY_SUFFIX, is_abandoned
 from ...artifacts.manifests import Manifest
 from ...artifacts.variants import FEATURE_KINDS, Variant, choose
-from ...parsing.ids import match_ids, plain_id, stem
+from ...parsing.ids import plain_id, stem
 from ...parsing.wording import counted, listed
 from ..console import size
+from ..dataset.cached_captions import bindings, known_videos, owners
 
 
 class Removal:
@@ -57,10 +58,11 @@ class Removal:
     def _plan_videos(self, unused: bool) -> None:
         theirs, nobodys = [], []
         for variant in set(self._cache.variants()) - {*self._variants, *self._cache.variants("transitions")}:
-            owners = self._owners(variant)
-            kept = {content for id_, content in owners.items() if id_ not in self._videos}
-            owned = set(owners.values())
-            for content in self._cache.contents(variant) - kept:
+            members = self._owners(variant)
+            kept = {content for id_, content in members.items() if id_ not in self._videos}
+            owned = set(members.values())
+            # What no manifest has ever named may be a running import's.
+            for content in (self._cache.contents(variant) - kept) & self._manifest.ever_known:
                 (theirs if content in owned else nobodys).append(self._cache.path(variant, content))
         if self._videos:
             self._plan(f"{counted(len(self._videos), 'video')} ({listed(sorted(self._videos), 20)})", theirs)
@@ -75,9 +77,12 @@ class Removal:
     def _plan_captions(self, names: Sequence[str]) -> None:
         stored = StoredCaptions(self._cache)
         ids = {*stored.captions, *stored.splits}
-        videos = match_ids(ids, self._manifest.ids(), strict=False)
-        named = _exact(names, {*ids, *videos.values()}, "captions of")
-        self._captions = sorted(id_ for id_ in ids if id_ in named or videos.get(id_) in named)
+        videos = owners(stored, known_videos(self._manifest), strict=False)
+        spellings = {id_: {id_, videos.get(id_, id_), *stored.bound.get(id_, ())[1:]} for id_ in ids}
+        named = _exact(names, set().union(*spellings.values()), "captions of")
+        self._captions = sorted(
+            id_ for id_ in ids if named & (spellings[id_] if ids.isdisjoint(named) else {id_})
+        )
         sentences = sum(len(stored.captions.get(id_, ())) for id_ in self._captions)
         self.lines.append(f"{counted(sentences, 'caption')}, and any split, of {listed(self._captions, 20)}")
 
@@ -92,7 +97,22 @@ class Removal:
         ]
 
     def apply(self) -> None:
-        manifest, keys = self._manifest, {variant.key for variant in self._variants}
+        with self._cache.taking_turns():
+            manifest = Manifest(self._cache)
+            planned_on = self._manifest.videos, self._manifest.imports
+            require(
+                (manifest.videos, manifest.imports) == planned_on,
+                "another run has added to the cache meanwhile, so nothing was removed. Try again.",
+            )
+            self._remove(manifest, StoredCaptions(self._cache))
+
+    def _remove(self, manifest: Manifest, stored: StoredCaptions) -> None:
+        gone, keys = dict.fromkeys(self._captions), {variant.key for variant in self._variants}
+        stored.update(Changes(gone, gone, bound=gone))
+        if self._videos or self._variants:  # or another video could take their captions
+            stored.update(bindings(stored, known_videos(manifest)))
+        files = {f"{path.parent.name}/{path.stem}" for path in self._files}
+        manifest.record("made", {each: None for each in manifest.made if each in files or each[:16] in keys})
         # Files go first: if this is cut short, what is still listed can be named again.
         for path in self._files:
             with self._cache.writing(path.parent):
@@ -104,12 +124,13 @@ class Removal:
         manifest.record(
             "imports", {f"{key}/{id_}": None for key, _, id_ in entries if key in keys or id_ in self._videos}
         )
+        # While its captions stay, a video's id is kept for it.
+        reserved = {id_: manifest.videos.get(id_) if id_ in stored.bound else None for id_ in self._videos}
+        manifest.record("reserved", gone | reserved)
         manifest.record("videos", dict.fromkeys(self._videos))
         if self._videos:
             kept = {video.content for video in manifest.videos.values()}
             manifest.record("outcomes", dict.fromkeys(manifest.outcomes.keys() - kept))
-        if gone := dict.fromkeys(self._captions):
-            StoredCaptions(self._cache).update(Changes(gone, gone))
 
 
 def _exact(names: Sequence[str], ids: Collection[str], what: str) -> set[str]:

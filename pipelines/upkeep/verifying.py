@@ -5,14 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...artifacts.cache import VARIANT_FILE, Cache, log_name, names_in
-from ...artifacts.captions import caption_files, read_changes
+from ...artifacts.cache import VARIANT_FILE, Cache, names_in
+from ...artifacts.captions import caption_log
 from ...artifacts.damage import set_aside, set_aside_in
 from ...artifacts.errors import CacheError
 from ...artifacts.hdf5 import read_provenance
-from ...artifacts.manifests import Manifest, sound_lines
+from ...artifacts.logs import Log
+from ...artifacts.manifests import Manifest, manifest_log
 from ...artifacts.variants import Variant
-from ...parsing.wording import listed
+from ...parsing.wording import counted, listed
 from ..console import progress
 from ..stages.calibrations import damaged_calibrations
 
@@ -25,26 +26,28 @@ class Verdict:
 
 def verify(cache: Cache) -> Verdict:
     verdict = Verdict()
-    _check_manifests(cache, verdict)
-    manifest, variants = Manifest(cache), []
-    for key in names_in(cache.artifacts):
-        if variant := cache.read_variant(key):
-            variants.append(variant)
-        elif names_in(cache.artifacts / key):
+    # Before the manifests are read, so that what a running extraction stores meanwhile has its owner.
+    variants = list(filter(None, map(cache.read_variant, names_in(cache.artifacts))))
+    contents = {variant: cache.contents(variant) for variant in variants}
+    is_readable = _check_log(manifest_log(cache), cache.manifests, "Extract or import again", verdict)
+    _check_log(caption_log(cache), cache.captions, "Give the caption files again", verdict)
+    if not is_readable:
+        return verdict
+    manifest = Manifest(cache)
+    expected = {entry.partition("/")[0] for entry in (*manifest.imports, *manifest.made)}
+    for key in sorted({*expected, *names_in(cache.artifacts)}):
+        if cache.read_variant(key) is None and (key in expected or cache.lacks_description(key)):
             verdict.problems.append(f"artifacts/{key}/{VARIANT_FILE}: missing or damaged. Extract again.")
-    contents = {variant: sorted(cache.contents(variant)) for variant in variants}
     with progress("Verifying", sum(map(len, contents.values())), "artifacts") as advance:
         for variant in variants:
-            damaged = set(set_aside_in(cache.folder(variant)))
-            for content in contents[variant]:
+            paths = set(set_aside_in(cache.folder(variant)))
+            for content in sorted(contents[variant]):
                 if not _is_sound(cache, variant, content):
-                    damaged.add(_put_away(cache, cache.path(variant, content)))
+                    paths.add(_put_away(cache, cache.path(variant, content)))
                 verdict.checked += 1
                 advance(1)
-            verdict.problems += _name_damage(
-                manifest, variant, {path.name.partition(".")[0] for path in damaged}
-            )
-    _check_captions(cache, verdict)
+            damaged = {path.name.partition(".")[0] for path in paths}
+            verdict.problems += _name_losses(manifest, variant, damaged, contents[variant])
     for path in damaged_calibrations(cache):
         _put_away(cache, path)
         verdict.problems.append(
@@ -71,38 +74,42 @@ def _is_sound(cache: Cache, variant: Variant, content: str) -> bool:
     return Variant(made["kind"], made["name"], made["settings"]) == variant and made["content"] == content
 
 
-def _name_damage(manifest: Manifest, variant: Variant, contents: set[str]) -> list[str]:
+def _name_losses(manifest: Manifest, variant: Variant, damaged: set[str], present: set[str]) -> list[str]:
+    """Of a file that no video needs, nothing is said."""
     if variant.kind == "transitions":
         return [
-            f"{variant.label}, batch {each}: damaged. Extract with --transitions."
-            for each in sorted(contents)
+            f"{variant.label}, batch {each}: damaged. Extract with --transitions." for each in sorted(damaged)
         ]
-    ids = defaultdict(list)  # of a file that no video needs, nothing is said
-    for video_id, content in sorted(manifest.members(variant).items()):
-        if content in contents:
+    members, is_imported = sorted(manifest.members(variant).items()), variant.kind == "imported"
+    advice = "Import it again." if is_imported else "Extract again."
+    ids, missing, there = defaultdict(list), [], manifest.cache.contents(variant)
+    for video_id, content in members:
+        if content in damaged:
             ids[content].append(video_id)
-    advice = "Import it again." if variant.kind == "imported" else "Extract again."
-    return [f"{variant.label} of {listed(names)}: damaged. {advice}" for names in ids.values()]
+        elif content not in there and (is_imported or f"{variant.key}/{content}" in manifest.made):
+            missing.append(video_id)
+    problems = [f"{variant.label} of {listed(names)}: damaged. {advice}" for names in ids.values()]
+    if missing:
+        problems.append(f"{variant.label} of {listed(missing)}: missing, as from a partial copy. {advice}")
+    if strays := present - manifest.ever_known:
+        cause = "A manifest is incomplete" + ", or an import has not finished" * is_imported
+        problems.append(
+            f"{variant.label}: no manifest knows {counted(len(strays), 'artifact')}. {cause}. {advice}"
+        )
+    return problems
 
 
-def _check_manifests(cache: Cache, verdict: Verdict) -> None:
-    damaged = set_aside_in(cache.manifests)
-    for path in Manifest(cache).files():
-        lines = path.read_bytes().split(b"\n")[:-1]  # a kill may have cut the last one short
-        if len(sound := sound_lines(lines)) < len(lines):
-            with suppress(CacheError):
-                cache.write(cache.manifests / log_name(0, ".jsonl"), b"".join(line + b"\n" for line in sound))
-            damaged.append(_put_away(cache, path))
-    verdict.problems += [
-        f"manifests/{path.name}: lost some entries. Extract or import again." for path in damaged
-    ]
-
-
-def _check_captions(cache: Cache, verdict: Verdict) -> None:
-    damaged = set_aside_in(cache.captions)
-    for path in caption_files(cache):
+def _check_log(log: Log, folder: Path, cure: str, verdict: Verdict) -> bool:
+    """Whether it can be read from now on."""
+    lost, is_readable = set_aside_in(folder), True
+    for path in log.paths():
         try:
-            read_changes(path)
+            log.read(path)
         except CacheError:
-            damaged.append(_put_away(cache, path))
-    verdict.problems += [f"captions/{path.name}: damaged. Give the caption files again." for path in damaged]
+            lost.append(path)
+            try:
+                log.set_aside(path)
+            except CacheError:
+                is_readable = False
+    verdict.problems += [f"{folder.name}/{path.name}: damaged or missing. {cure}." for path in lost]
+    return is_readable

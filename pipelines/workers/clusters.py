@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, LocalCluster
+from distributed import Client, Scheduler, SpecCluster, Worker
 
 from ...artifacts.errors import ClusterError, InputError
 from ..console import note, warn
@@ -29,6 +29,8 @@ _LOCAL_CONFIG = {
     "distributed.comm.require-encryption": False,  # a user's TLS settings are for their own clusters
     "distributed.worker.profile.enabled": False,  # it would only watch threads that wait
     "distributed.scheduler.worker-ttl": None,  # after Ctrl-Z or a suspend, the worker is still there
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
 }
 
 
@@ -106,20 +108,19 @@ class Cluster:
 
 @contextmanager
 def local_cluster(job: Job) -> Iterator[Cluster]:
-    """The work is done in child processes, so one worker of several threads is all that it takes."""
+    """The work is done in child processes, so one worker of several threads is all that it takes.
+
+    Its parts talk within this process, since any user of the machine could reach a port and run code.
+    """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
         stack.enter_context(_quiet())
-        cluster = LocalCluster(
-            n_workers=1,
-            threads_per_worker=job.settings.workers,
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address=None,  # pyright: ignore[reportArgumentType]
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            worker_dashboard_address=None,
-            memory_limit=0,
+        # Dask always opens a web server. With no routes it answers nothing.
+        private = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        worker = private | {"nthreads": job.settings.workers, "memory_limit": 0}
+        cluster = SpecCluster(
+            {0: {"cls": Worker, "options": worker}},
+            {"cls": Scheduler, "options": private},
             silence_logs=False,
         )
         stack.callback(_leave, cluster.close)

@@ -11,6 +11,7 @@ from support.jobs import vidcap_cache
 from vidcap.artifacts import open_features
 from vidcap.pipelines import extract
 from vidcap.pipelines.dataset.corpus import open_corpus
+from vidcap.trajectories import TrackSettings
 
 STORED = Path(__file__).parent / "format_1"
 
@@ -50,7 +51,7 @@ def test_it_opens_whole(job):
     assert video.candidates.boxes.shape == (len(video.clusters.boxes) + 1, 6)
 
 
-def test_the_same_settings_give_the_same_keys(job):
+def test_the_same_settings_give_the_same_keys(job, monkeypatch):
     """Fails when a change would make users compute everything again, which is right only for new results."""
     settings = {
         "features": "resnet18",
@@ -58,5 +59,8 @@ def test_the_same_settings_give_the_same_keys(job):
         "precision": "fp32",
         "config": job.folder / "settings.toml",
     }
+    summary = extract(job.videos / "square.mp4", job.cache, **settings)
+    assert (summary.computed, summary.reused) == (0, 1)
+    monkeypatch.setattr(TrackSettings, "VERSION", 1)  # version 2 corrects the camera's removal
     summary = extract(job.videos / "square.mp4", job.cache, trajectories=True, **settings)
     assert (summary.computed, summary.reused) == (0, 1)

@@ -53,8 +53,8 @@ def test_manifests_merge_in_order_even_if_a_clock_is_behind(tmp_path, monkeypatc
     Manifest(cache).record("outcomes", {"x": Outcome("failed"), "y": Outcome("ok"), "z": Outcome("ok")})
     monkeypatch.setattr("time.time_ns", lambda: 5)
     Manifest(cache).record("outcomes", {"x": Outcome("ok"), "z": None})
-    with Manifest(cache).files()[0].open("a") as file:
-        file.write('[99999999999999999999, "outcomes", "y", {"sta')
+    # As a kill left it in the first release, which appended.
+    (cache.manifests / "0-a.jsonl").write_text('[99999999999999999999, "outcomes", "y", {"sta')
     assert Manifest(cache).outcomes == {"x": Outcome("ok"), "y": Outcome("ok")}
 
 

@@ -229,7 +229,7 @@ def test_choices_and_overlaps_are_noted(read):
         ("# only a comment\n", "names no video"),
         ("id,caption\n", "names no video"),
         ("<!DOCTYPE html>\n<html>", "web page"),
-        ("1\n00:00:01,000 --> 00:00:02,000\nHello\n", "subtitles"),
+        ("1\n00:00:01,000 --> soon\nHello\n", "line 2: a cue needs one line of times"),
         ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\x80\x04\x95", "pickle"),
         (b"PK\x03\x04xl/workbook.xml", "not a readable workbook"),

@@ -207,3 +207,26 @@ def test_the_tls_settings_in_the_manual(job, monkeypatch):
     assert job.address.startswith("tls://")
     assert (remote := job.start("--scheduler", job.scheduler_file)).wait(90) == 0, remote.output()
     job.assert_whole()
+
+
+def test_our_own_cluster_takes_no_task_from_another_process():
+    import psutil
+    import requests
+
+    from vidcap.pipelines.workers.clusters import local_cluster
+    from vidcap.pipelines.workers.settings import JobSettings
+    from vidcap.pipelines.workers.tasks import Job
+
+    def listening():
+        return {each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+
+    before = listening()
+    with local_cluster(Job(JobSettings(workers=1))) as cluster, requests.Session() as session:
+        session.trust_env = False
+        assert cluster.client.submit(int, "7").result() == 7
+        addresses = [cluster.client.scheduler.address, *cluster.workers()]
+        assert all(each.startswith("inproc://") for each in addresses)
+        for host, port in listening() - before:  # Dask's web servers, and nothing that speaks its protocol
+            assert host == "127.0.0.1"
+            for route in ("health", "json/identity.json", "api/v1"):
+                assert session.get(f"http://{host}:{port}/{route}", timeout=5).status_code == 404

@@ -78,10 +78,10 @@ def test_a_caption_that_fits_several_videos(tmp_path):
     cache = cache_of(tmp_path, "cats/x", "y")
     read(cache, "x,one", "y,two")
     cache_of(tmp_path, "dogs/x")
+    assert open_corpus(cache, None).captions == {"cats/x": ["one"], "y": ["two"]}
     files = snapshot(cache)
-    for attempt in (lambda: read(cache, "x,other"), lambda: open_corpus(cache, None)):
-        with pytest.raises(InputError, match="fits 2 videos"):
-            attempt()
+    with pytest.raises(InputError, match="fits 2 videos"):
+        read(cache, "x.mp4,other")
     assert snapshot(cache) == files
     assert vidcap_cache("remove", cache, "--captions", "x", "--yes").status == 0
     assert open_corpus(cache, None).captions == {"y": ["two"]}

@@ -89,6 +89,6 @@ def test_paths_that_give_nothing(tmp_path):
         find_videos([tmp_path / "typo"])
     with pytest.raises(InputError, match="URLs are never opened"):
         find_videos(["http://127.0.0.1/a.mp4"])
-    with pytest.raises(InputError, match=r"no videos in .*1 \.zip"):
-        find_videos([make(tmp_path, "videos.zip")])
+    with pytest.raises(InputError, match=r"no videos in .*1 \.rar"):
+        find_videos([make(tmp_path, "videos.rar")])
     assert find_videos([]).videos == []

@@ -44,7 +44,7 @@ def test_verify_finds_each_kind_of_damage_and_extraction_repairs_it(job):
 @pytest.mark.parametrize("pattern", ["manifests/*", "captions/*", "artifacts/*/variant.json"])
 def test_damaged_bookkeeping_is_repaired_without_computing(job, pattern):
     before = job.info()
-    [path] = job.cache.glob(pattern)
+    path = sorted(job.cache.glob(pattern))[1 if pattern == "manifests/*" else 0]
     path.write_bytes(b"\xff\0" + path.read_bytes()[2:])
     assert [vidcap_cache("verify", job.cache).status for _ in range(2)] == [1, 1]
     job.assert_finishes(*job.flags)

@@ -24,6 +24,7 @@ from vidcap.pipelines.stages import table
 from vidcap.pipelines.stages.keys import network_key, stage_variant
 from vidcap.pipelines.stages.table import STAGES
 from vidcap.pipelines.training import settings as training_settings
+from vidcap.trajectories import TrackSettings
 
 STORED = Path(__file__).parent / "9fde4b9"
 
@@ -33,13 +34,19 @@ def stored(name):
 
 
 @pytest.fixture
+def old_tracker(monkeypatch):
+    """Version 2 corrects the camera's removal, and so rightly has other keys. Nothing else may."""
+    monkeypatch.setattr(TrackSettings, "VERSION", 1)
+
+
+@pytest.fixture
 def copy(job, monkeypatch):
     shutil.copytree(STORED, job.folder, dirs_exist_ok=True)
     monkeypatch.chdir(job.folder)
     return job
 
 
-def test_the_same_commands_compute_and_train_nothing(copy):
+def test_the_same_commands_compute_and_train_nothing(copy, old_tracker):
     before = snapshot("cache/artifacts") | snapshot("runs", "*.json") | snapshot("runs", "*.safetensors")
     recipe = "--recipe", "recipe.toml"
     extracted = call(
@@ -110,7 +117,7 @@ def keys(config):
 
 
 @pytest.mark.parametrize("case", stored("keys.json").values(), ids=stored("keys.json"))
-def test_the_same_settings_give_the_same_keys(case):
+def test_the_same_settings_give_the_same_keys(case, old_tracker):
     assert case["keys"].items() <= keys(case["config"]).items()
 
 
@@ -119,7 +126,7 @@ def with_a_later_setting(kind):
 
 
 @pytest.mark.parametrize("section", sorted({name for stage in STAGES.values() for name in stage.sections}))
-def test_a_later_setting_changes_a_key_only_when_it_is_set(monkeypatch, section):
+def test_a_later_setting_changes_a_key_only_when_it_is_set(monkeypatch, old_tracker, section):
     monkeypatch.setitem(table.SECTIONS, section, with_a_later_setting(table.SECTIONS[section]))
     released = stored("keys.json")["defaults"]["keys"].items()
     assert released <= keys({}).items() and released <= keys({section: {"later": 7}}).items()
