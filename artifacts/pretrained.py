@@ -41,7 +41,7 @@ def smolvlm_config(folder: Path) -> Any:
         if (kind := values.get("model_type")) != "smolvlm":
             raise ValueError(f"its model_type is {kind}")
         # Its own padding id lies outside the vocabulary, which would be a warning at every start.
-        config = SmolVLMConfig.from_dict(values | {"pad_token_id": None})
+        config: Any = SmolVLMConfig.from_dict(values | {"pad_token_id": None})
     for each in (config, config.vision_config, config.text_config):
         each._attn_implementation = "sdpa"  # the file may name a kernel on the Hub instead
     return config

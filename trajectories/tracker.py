@@ -115,7 +115,7 @@ class TrackStage:
         def excess(chosen: NDArray[np.intp], other: Floats) -> Floats:
             """Above 0 where another motion fits these points clearly worse than the one found."""
             rival, _ = compare_patches(before.levels[0], after.levels[0], live.heads[chosen], other)
-            return rival - 1.5 * changes[chosen] - 0.01
+            return np.float32(-1.5) * changes[chosen] + rival - np.float32(0.01)
 
         def have_moved(chosen: NDArray[np.intp]) -> NDArray[np.bool_]:
             return excess(chosen, np.zeros((len(chosen), 2), np.float32)) > 0

@@ -70,6 +70,7 @@ _VLM_TRAINING = {
     "average_epochs": 0.0,
     "standardize": False,
 }
+_VLM_SEARCH = {"beam": 12, "length_penalty": 1.0}
 
 MODELS = {
     "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
@@ -81,7 +82,9 @@ MODELS = {
     "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", LstmSettings),
     "s2vt": ModelSpec("lstm.s2vt.S2vt", LstmSettings),
     "ta": ModelSpec("lstm.ta.Ta", LstmSettings),
-    "vlm": ModelSpec("vlm.model.Vlm", VlmSettings, training=_VLM_TRAINING, tokenizer=PretrainedTokenizer),
+    "vlm": ModelSpec(
+        "vlm.model.Vlm", VlmSettings, {}, _VLM_TRAINING, tokenizer=PretrainedTokenizer, search=_VLM_SEARCH
+    ),
 }
 
 

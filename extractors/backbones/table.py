@@ -32,6 +32,8 @@ _KINETICS = Preprocessing(
     256, (256, 256), "bilinear", to_pixels((0.45,) * 3), to_pixels((0.225,) * 3), antialias=False
 )
 
+_MIDDLE = (127.5, 127.5, 127.5)  # as mean and deviation, it gives pixels from -1 to 1
+
 _RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
 _SMOLVLM2_SHA256 = "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1"
@@ -87,7 +89,7 @@ def _smolvlm2(
     sha256: str = "",
 ) -> BackboneSpec:
     source = HubFolder(f"HuggingFaceTB/SmolVLM2-{model}-Instruct", (CONFIG, TOKENIZER, *files), sha256)
-    pixels = Preprocessing((side, side), (side, side), "lanczos", (127.5,) * 3, (127.5,) * 3)
+    pixels = Preprocessing((side, side), (side, side), "lanczos", _MIDDLE, _MIDDLE)
     spec = BackboneSpec(name, "smolvlm", name, "connector", width, pixels, source, megabytes)
     return replace(spec, sampling={"frames": 2, "centred": True}, dtype="float16")
 

@@ -16,7 +16,8 @@ from .timing import cut
 
 
 class WebpReader:
-    name, damage, tone_mapped = f"pillow {PIL.__version__}", None, False
+    name, tone_mapped = f"pillow {PIL.__version__}", False
+    damage: str | None = None
 
     def __init__(self, source: Source, data: bytes, settings: DecodeSettings) -> None:
         self._data, milliseconds, at = data, [], 12

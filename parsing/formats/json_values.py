@@ -32,7 +32,7 @@ def add_captions(
 ) -> None:
     """`value` is a caption, a record that has some, or a list of these or of lists of words."""
     if type(value) is str:
-        found.add(id_, value, spans and next(spans, None))
+        found.add(id_, value, next(spans, None) if spans else None)
     elif value is None or value == []:
         found.add(id_, "")
     elif isinstance(value, list):

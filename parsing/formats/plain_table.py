@@ -44,7 +44,7 @@ def read_table(table: Table) -> Contents:
             captions = _listed(text) if text[:1] == "[" else (text,)
             spans = _spans(table, line, [cells[index] for index in times], len(captions)) if times else None
             for caption in captions:
-                found.add(id_, caption, spans and next(spans))
+                found.add(id_, caption, next(spans) if spans else None)
         if columns.split is not None:
             place_row(table, found, line, id_, cells[columns.split])
     if table.sheet and (split := split_named(table.sheet)) and not found.splits:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ...captioners.interface import Captioner
 
 # Left to itself the model writes paragraphs that begin "The video shows". These make it write a caption.
-PROMPT, OPENING, SEARCH = VlmSettings.prompt, "A", SearchSettings(max_words=40)
+PROMPT, OPENING, SEARCH = VlmSettings.prompt, "A", SearchSettings(max_words=40, length_penalty=0.0)
 # The answer to a user's own prompt is left as the model gives it.
 _PLAIN_SEARCH = SearchSettings(beam=1, max_words=200)
 
@@ -48,13 +48,15 @@ def open_pretrained(
     from ...captioners.models.vlm.language import LanguageModel
     from ...captioners.models.vlm.untrained import OneSentence
 
+    assert isinstance(tokenizer, PretrainedTokenizer)
     if prompt:
         return about, LanguageModel(prompt, sizes, tokenizer)
     return about, OneSentence(PROMPT, OPENING, sizes, tokenizer)
 
 
 def _raw_variant(name: str, config: Config, weights: WeightFinder) -> Variant:
-    sections = read_sections(config) | {"sampling": read_sampling(config, None, None, name)}
+    sections = read_sections(config)
+    sections["sampling"] = read_sampling(config, None, None, name)
     found = find_weights(name, Path(weights.files[name]) if name in weights.files else None)
     key = network_key(name, found, sections["network"].precision)
     return stage_variant("features", sections, name, key, {})

@@ -45,9 +45,8 @@ def recipe_needs(
     """With `only`, of the rows that need no other features. It and `tdd` serve the rows that name none."""
     only, tdd, stored = choices(only), tdd and parse_choice(tdd), cache.variants() if cache else []
     # These can only be there already: what is named by its tag, imported, or of a class without its file.
-    at_hand: set[Choice] = {each.label for each in stored} | {
-        each.name for each in stored if each.kind == "imported" or each.code
-    }
+    at_hand: set[Choice] = {each.label for each in stored}
+    at_hand |= {each.name for each in stored if each.kind == "imported" or each.code}
     at_hand |= {
         each for row in recipe.rows for each in row.features if getattr(each, "typed", None) in at_hand
     }

@@ -38,7 +38,7 @@ class Binder:
         self._videos, self._named, self._aliases = videos, set(named), aliases
         self._captions, self._contents = captions, contents
         self._earlier = {tuple(origin): id_ for id_, origin in bound.items() if id_ in videos}
-        self._real = cache(os.path.realpath)
+        self._real = cache(lambda path: str(os.path.realpath(path)))
         self._paths = {id_: each.path for id_, each in videos.items() if each and each == Source(each.path)}
         self._by_place: dict[str, list[str]] = defaultdict(list)
         for id_, path in self._paths.items():

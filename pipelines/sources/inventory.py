@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from ...artifacts.archives import exists
 from ...artifacts.errors import CacheError
@@ -57,7 +57,8 @@ class Inventory:
     def reserve_ids(self) -> None:
         """Keep the new ids from other runs, until the videos have been read."""
         new = ((id_, each) for id_, each in self.sources.items() if id_ not in self._known)
-        self.manifest.record("reserved", {id_: Video(*astuple(each), "", None) for id_, each in new})
+        unread = {id_: Video(each.path, each.start_seconds, each.end_seconds, "", None) for id_, each in new}
+        self.manifest.record("reserved", unread)
 
     def identify(self) -> dict[str, Video]:
         """This shard's videos. Only those that are new or touched are read."""

@@ -164,4 +164,11 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         for name, value in vars(kind()).items()
         if name not in identity(kind()) and name not in no_effect
     }
-    assert left_out == {"warmup_steps": 0, "decay": "none", "weight_decay": 0.0, "label_smoothing": 0.0}
+    assert left_out == {
+        "warmup_steps": 0,
+        "decay": "none",
+        "weight_decay": 0.0,
+        "label_smoothing": 0.0,
+        "videos_per_batch": None,
+        "by_character": False,
+    }
