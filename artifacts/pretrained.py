@@ -30,18 +30,23 @@ def reading(path: Path) -> Iterator[Path]:
         yield path
     except Exception as error:  # each library, and each place of damage, has its own class
         cause = str(error).strip().splitlines()[-1].strip()[:200] if str(error).strip() else repr(error)
-        raise InputError(f"{path} cannot be used as SmolVLM2 ({cause}). Fetch the model again.") from error
+        raise InputError(f"{path} cannot be used ({cause}). Fetch the model again.") from error
 
 
 def smolvlm_config(folder: Path) -> Any:
     from transformers import SmolVLMConfig
 
+    # Its own padding id lies outside the vocabulary, which would be a warning at every start.
+    return read_config(folder, SmolVLMConfig, pad_token_id=None)
+
+
+def read_config(folder: Path, kind: Any, **overrides: Any) -> Any:
+    """`kind` is transformers' class for a model with a vision part and a text part."""
     with reading(folder / CONFIG) as path:
         values = json.loads(path.read_bytes())
-        if (kind := values.get("model_type")) != "smolvlm":
-            raise ValueError(f"its model_type is {kind}")
-        # Its own padding id lies outside the vocabulary, which would be a warning at every start.
-        config: Any = SmolVLMConfig.from_dict(values | {"pad_token_id": None})
+        if (found := values.get("model_type")) != kind.model_type:
+            raise ValueError(f"its model_type is {found}, not {kind.model_type}")
+        config = kind.from_dict(values | overrides)
     for each in (config, config.vision_config, config.text_config):
         each._attn_implementation = "sdpa"  # the file may name a kernel on the Hub instead
     return config

@@ -7,13 +7,14 @@ from ..artifacts.lazy import lazy_names
 if TYPE_CHECKING:
     from .captioning.api import caption
     from .captioning.loaded import LoadedCaptioner, load_captioner
-    from .captioning.results import Caption, Captioned
+    from .captioning.results import Caption, Captioned, Shot
     from .dataset.examples import Dataset, Example, open_dataset
     from .evaluation.api import Evaluation, evaluate
     from .experiments.comparing import Compared, train_recipe
     from .experiments.extracting import extract_recipe
     from .extraction.api import extract
     from .extraction.summary import Summary
+    from .matching.search import Match, Searcher, open_search
     from .training.api import Trained, train
 
 __all__ = [
@@ -24,6 +25,9 @@ __all__ = [
     "Evaluation",
     "Example",
     "LoadedCaptioner",
+    "Match",
+    "Searcher",
+    "Shot",
     "Summary",
     "Trained",
     "caption",
@@ -32,6 +36,7 @@ __all__ = [
     "extract_recipe",
     "load_captioner",
     "open_dataset",
+    "open_search",
     "train",
     "train_recipe",
 ]
@@ -41,13 +46,14 @@ __getattr__ = lazy_names(
     {
         ".captioning.api": "caption",
         ".captioning.loaded": "LoadedCaptioner load_captioner",
-        ".captioning.results": "Caption Captioned",
+        ".captioning.results": "Caption Captioned Shot",
         ".dataset.examples": "Dataset Example open_dataset",
         ".evaluation.api": "Evaluation evaluate",
         ".experiments.comparing": "Compared train_recipe",
         ".experiments.extracting": "extract_recipe",
         ".extraction.api": "extract",
         ".extraction.summary": "Summary",
+        ".matching.search": "Match Searcher open_search",
         ".training.api": "Trained train",
     },
 )

@@ -16,7 +16,7 @@ from .stages import table
 ConfigSource = str | os.PathLike[str] | Mapping[str, Mapping[str, Any]] | None
 
 TRAINING_SECTIONS = ("model", "train", "search")
-SECTIONS = (*table.SECTIONS, "job", *TRAINING_SECTIONS)
+SECTIONS = (*table.SECTIONS, "shots", "job", *TRAINING_SECTIONS)
 _LONGEST_FILE = 1_000_000
 _EXCESSIVE = re.compile(r"(?<!\w)[0-9]\w{200}|(?:\.[\w\s\"'-]{1,9}){100}")
 _PASTED = str.maketrans("\u00a0“”", ' ""')  # what web pages and word processors make of them

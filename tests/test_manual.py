@@ -9,6 +9,7 @@ import pytest
 from support import surface
 from vidcap.captioners.models.table import MODELS
 from vidcap.captioners.settings import SELF_CRITICAL_DEFAULTS, SearchSettings, TrainSettings
+from vidcap.extractors.video.settings import ShotSettings
 from vidcap.pipelines import config
 from vidcap.pipelines.stages.table import SECTIONS
 from vidcap.pipelines.workers.settings import JobSettings
@@ -19,7 +20,12 @@ SETTINGS = (ROOT / "docs/settings.md").read_text()
 
 
 def test_every_setting_stands_in_the_reference_with_its_default():
-    kinds = SECTIONS | {"job": JobSettings, "train": TrainSettings, "search": SearchSettings}
+    kinds = SECTIONS | {
+        "shots": ShotSettings,
+        "job": JobSettings,
+        "train": TrainSettings,
+        "search": SearchSettings,
+    }
     assert {*kinds, "model"} == set(config.SECTIONS)
     documented = {}
     for part in SETTINGS.split("\n### ")[1:]:
@@ -37,7 +43,11 @@ def test_so_do_the_defaults_that_models_change():
         given = tomllib.loads("\n".join(re.findall("`(.*?)`", values)))
         documented |= dict.fromkeys(re.findall("`(.*?)`", names), given)
     usual = vars(TrainSettings()).items()
-    changed = {name: dict(spec.training.items() - usual) for name, spec in MODELS.items() if spec.training}
+    changed = {
+        name: dict(spec.training.items() - usual, **spec.search)
+        for name, spec in MODELS.items()
+        if spec.training
+    }
     assert documented == changed | {"--self-critical": SELF_CRITICAL_DEFAULTS}
 
 

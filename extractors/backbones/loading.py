@@ -14,11 +14,12 @@ from ..weights.notes import recall, remember
 from .finding import is_pinned
 from .settings import NetworkSettings
 from .spec import BackboneSpec
-from .table import BACKBONE_VERSION, BACKBONES, backbone_spec
+from .table import BACKBONE_VERSION, BACKBONES, TEXT_TOWERS, backbone_spec
 
 if TYPE_CHECKING:
     from .backbone import Backbone, Runner
     from .runtime.graph import Built
+    from .runtime.text import TextTower
 
 
 def check_backbone(
@@ -106,6 +107,14 @@ def build(spec: BackboneSpec, weights: Weights) -> "Built":
     return family.build(
         spec, weights if spec.code or spec.has_folder else Checkpoint(spec, Path(weights.path))
     )
+
+
+def load_text_tower(name: str, weights: Weights, precision: str, device: str) -> "TextTower":
+    """Of a backbone in `TEXT_TOWERS`."""
+    from .runtime.text import TextTower
+
+    spec, family = backbone_spec(name), importlib.import_module(f".families.{TEXT_TOWERS[name]}", __package__)
+    return TextTower(family.build_text(spec, weights), choose_precision(spec, precision, device), device)
 
 
 def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:

@@ -58,6 +58,7 @@ class BackboneSpec:
     code: OwnClass | None = None  # a user's own class
     sampling: Mapping[str, Any] = field(default_factory=dict, hash=False)  # defaults, over [sampling]'s
     dtype: Literal["float32", "float16"] = "float32"  # of its rows in the cache
+    language_megabytes: int = 0  # of the language model that reads its rows, if its folder holds one
 
     @property
     def has_folder(self) -> bool:

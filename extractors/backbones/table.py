@@ -37,6 +37,8 @@ _MIDDLE = (127.5, 127.5, 127.5)  # as mean and deviation, it gives pixels from -
 _RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
 _SMOLVLM2_SHA256 = "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1"
+_SIGLIP_SHA256 = "7b21251be8ad73d1a1581ef47c5c176e91655938c9d330d007ba615e2b1fefe0"
+_SMOLVLM2_500M_SHA256 = "e9a2978dc18e91e7f49d1cea23c1fb262203ccaa3d027d2bf210481af0eda460"
 _SHARDS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
 _C3D_FILE = WebFile(
     "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
@@ -84,14 +86,25 @@ def _smolvlm2(
     model: str,
     side: int,
     width: int,
-    megabytes: int,
+    megabytes: tuple[int, int],
     files: tuple[str, ...] = ("model.safetensors",),
     sha256: str = "",
 ) -> BackboneSpec:
     source = HubFolder(f"HuggingFaceTB/SmolVLM2-{model}-Instruct", (CONFIG, TOKENIZER, *files), sha256)
     pixels = Preprocessing((side, side), (side, side), "lanczos", _MIDDLE, _MIDDLE)
-    spec = BackboneSpec(name, "smolvlm", name, "connector", width, pixels, source, megabytes)
-    return replace(spec, sampling={"frames": 2, "centred": True}, dtype="float16")
+    spec = BackboneSpec(name, "smolvlm", name, "connector", width, pixels, source, megabytes[0])
+    return replace(
+        spec, sampling={"frames": 2, "centred": True}, dtype="float16", language_megabytes=megabytes[1]
+    )
+
+
+def _siglip() -> BackboneSpec:
+    source = HubFolder(
+        "google/siglip-base-patch16-224", (CONFIG, TOKENIZER, "model.safetensors"), _SIGLIP_SHA256
+    )
+    pixels = Preprocessing((224, 224), (224, 224), "bicubic", _MIDDLE, _MIDDLE)
+    spec = BackboneSpec("siglip", "siglip", "siglip", "pooled", 768, pixels, source, 800)
+    return replace(spec, sampling={"frames": 8, "centred": True})
 
 
 BACKBONES = {
@@ -105,19 +118,23 @@ BACKBONES = {
         _vgg("vgg19"),
         _clip(32),
         _clip(16),
+        _siglip(),
         BackboneSpec(
             "c3d", "c3d", "c3d", "fc6 after ReLU", 4096, _SPORTS, _C3D_FILE, 1400, Window(16), has_int8=True
         ),
         _kinetics("i3d", "i3d_r50", "I3D_8x8_R50.pyth", 2048, Window(8, 8)),
         _kinetics("slowfast", "slowfast_r50", "SLOWFAST_8x8_R50.pyth", 2304, Window(32, 2)),
         _kinetics("x3d", "x3d_m", "X3D_M.pyth", 2048, Window(16, 5)),
-        _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, 900, sha256=_SMOLVLM2_SHA256),
-        _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, 900),
-        _smolvlm2("smolvlm2-2.2b", "2.2B", 384, 81 * 2048, 3600, _SHARDS),
+        _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, (900, 1100), sha256=_SMOLVLM2_SHA256),
+        _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, (900, 2200), sha256=_SMOLVLM2_500M_SHA256),
+        _smolvlm2("smolvlm2-2.2b", "2.2B", 384, 81 * 2048, (3600, 8500), _SHARDS),
     )
 }
 # The backbones whose folder also holds a language model that reads their rows. The default comes first.
 LANGUAGE_MODELS = [name for name, spec in BACKBONES.items() if spec.family == "smolvlm"]
+# Those whose weights also hold a tower that puts text among their rows.
+# Each has the module in families/ whose `build_text` makes it. The best comes first.
+TEXT_TOWERS = {"siglip": "siglip", "clip-vit-b16": "clip_text", "clip-vit-b32": "clip_text"}
 
 
 def backbone_spec(name: Choice) -> BackboneSpec:

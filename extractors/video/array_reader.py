@@ -14,7 +14,7 @@ Frames = Sequence[Frame] | Frame  # one array has the shape (frames, height, wid
 
 
 class ArrayReader:
-    tone_mapped = False
+    tone_mapped, harm = False, None
 
     def __init__(self, frames: Frames, settings: DecodeSettings) -> None:
         self.name, self._frames = f"numpy {np.__version__}", [np.asarray(frame) for frame in frames]

@@ -20,6 +20,7 @@ from .limits import check_seconds
 from .reader import Reader, StartAgain
 from .settings import DecodeSettings, Sampling, check_decoder
 
+Decodable = Source | Frames | Callable[[DecodeSettings], Reader]  # the last gives one that is open already
 _MAX_PASSES = 4  # skipping, then in order, then with the true count, and one to spare
 
 
@@ -34,13 +35,13 @@ class Decoded:
 
 
 def decode(
-    source: Source | Frames,
+    source: Decodable,
     stages: Sequence[VideoStage],
     settings: DecodeSettings,
     beat: Callable[[], None] = lambda: None,
 ) -> Decoded:
     """Feed each stage the frames that it wants, in order, and call `beat` at each. Raises `VideoError`."""
-    reader = _open(source, settings)
+    reader = source(settings) if callable(source) else open_reader(source, settings)
     for _ in range(_MAX_PASSES):
         check_seconds(reader.timeline.duration_seconds, settings)
         try:
@@ -83,7 +84,7 @@ def pick_frames(
     return kept, decode(source, [stage], settings).timeline
 
 
-def _open(source: Source | Frames, settings: DecodeSettings) -> Reader:
+def open_reader(source: Source | Frames, settings: DecodeSettings) -> Reader:
     if not isinstance(source, Source):
         return ArrayReader(source, settings)
     # Imported here so that settings, which share this package, load without any codec library.

@@ -37,7 +37,7 @@ _MEAN_DIFFERENCE = 4.0  # of 255, between the two libraries' first frames: they 
 
 class DecordReader:
     damage: str | None = None  # a file known to be damaged is refused
-    tone_mapped = False  # and so is one that needs it
+    tone_mapped, harm = False, None  # and so is one that needs tone mapping
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._decord = _load_decord()

@@ -25,7 +25,7 @@ _UNREADABLE = (OSError, SyntaxError, ValueError, EOFError)
 
 
 class FolderReader:
-    name, tone_mapped = f"pillow {PIL.__version__}", False
+    name, tone_mapped, harm = f"pillow {PIL.__version__}", False, None
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._settings = settings

@@ -15,7 +15,7 @@ from .limits import check_pixels
 from .opening import open_video
 from .packets import list_packets, numbered_packets
 from .picture import Painter
-from .reader import Indices, StartAgain
+from .reader import CORRUPT, DOUBTFUL, SOUND, Indices, StartAgain
 from .settings import DecodeSettings
 from .skipping import CannotSkip, decode_wanted
 from .timing import cut
@@ -23,6 +23,7 @@ from .timing import cut
 
 class PyavReader:
     name = f"pyav {av.__version__}"
+    harm: Indices | None = None
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._source, self._settings = source, settings
@@ -95,6 +96,17 @@ class PyavReader:
         if count := self._count_harmful(broken):
             found = f"{count} of its frames {'is' if count == 1 else 'are'} corrupt"
             self.damage = f"{packets.damage}, and {found}" if packets.damage else found
+            self.harm = None if packets.damage else self._locate(broken)
+
+    def _locate(self, broken: set[int]) -> Indices:
+        """A broken packet puts in doubt all that follow it, up to the next key frame."""
+        numbers = np.arange(len(self._packets.times))
+        is_broken = np.isin(numbers, list(broken))
+        last_broken, last_key = (
+            np.maximum.accumulate(np.where(marks, numbers, -1)) for marks in (is_broken, self._packets.keys)
+        )
+        harm = np.select([is_broken, last_broken >= last_key.clip(0)], [CORRUPT, DOUBTFUL], SOUND)
+        return harm[self._numbers[self._first : self._first + self.timeline.frame_count]]
 
     def _count_harmful(self, broken: set[int]) -> int:
         """How many broken packets matter: for a span, those from the key frame before it to its end."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...artifacts.stages import Frame, Timeline
 
 Indices = NDArray[np.int64]
+SOUND, DOUBTFUL, CORRUPT = range(3)  # a doubtful frame decoded well, but may build on one that did not
 
 
 class StartAgain(Exception):
@@ -21,6 +22,11 @@ class Reader(Protocol):
     name: str  # the library and its version
     timeline: Timeline
     damage: str | None  # complete once `frames` has run to its end
+
+    @property
+    def harm(self) -> Indices | None:
+        """`SOUND`, `DOUBTFUL` or `CORRUPT` for each frame, if it is known where the damage lies."""
+        ...
 
     @property
     def tone_mapped(self) -> bool:

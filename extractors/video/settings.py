@@ -55,6 +55,20 @@ class Sampling(Settings):
         return np.linspace(0, timeline.frame_count - 1, self.frames).round().astype(np.int64)
 
 
+@dataclass(frozen=True)
+class ShotSettings(Settings):
+    """The `[shots]` section."""
+
+    detector: Literal["adaptive", "content"] = "adaptive"  # PySceneDetect's, by those names
+    threshold: Positive | None = None  # lower finds more cuts; None takes the detector's own
+    min_seconds: Annotated[float, Interval(ge=0, le=3600)] = 1.0  # a shorter shot is joined to a neighbour
+    max_seconds: Annotated[float, Interval(ge=0.1)] = 20.0  # a longer one is divided into equal parts
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.max_seconds >= 2 * self.min_seconds, "max_seconds must be at least twice min_seconds")
+
+
 def check_decoder(settings: DecodeSettings) -> None:
     """Raise `InputError` if the chosen decoder is not installed."""
     require(

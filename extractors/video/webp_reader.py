@@ -16,7 +16,7 @@ from .timing import cut
 
 
 class WebpReader:
-    name, tone_mapped = f"pillow {PIL.__version__}", False
+    name, tone_mapped, harm = f"pillow {PIL.__version__}", False, None
     damage: str | None = None
 
     def __init__(self, source: Source, data: bytes, settings: DecodeSettings) -> None:

@@ -3,40 +3,30 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ...artifacts.errors import VideoError
-from ...artifacts.own_code import Choice, blaming, parse_choice
+from ...artifacts.own_code import Choice, parse_choice
 from ...artifacts.stages import Source
-from ...artifacts.variants import Variant
 from ...extractors.video.array_reader import Frames
+from ...extractors.video.settings import ShotSettings
 from ..arguments import PathLike, choices
 from ..config import ConfigSource, load_config
 from ..console import warn
-from ..dataset.inputs import VideoData
-from ..extraction.job import ExtractionJob
 from ..runs.weights import WeightFinder
-from ..stages.records import make_records
-from ..stages.table import STAGES
-from .opening import Supplied, check_n_best, open_model
-from .raw import plan_inputs
-from .results import Caption
-
-if TYPE_CHECKING:
-    from .trained_model import TrainedModel
+from .job import plan_inputs
+from .opening import ModelChoice, OpenedModel, Supplied, check_n_best, one_device
+from .raw import RawCaptioner
+from .results import Caption, Shot
 
 
 class LoadedCaptioner:
     """Made by `load_captioner`. Threads may share it: their calls take turns."""
 
-    def __init__(self, model: "TrainedModel", variants: Iterable[Variant], job: ExtractionJob) -> None:
-        self._model, self._variants, self._job, self._turn = model, list(variants), job, threading.Lock()
-        worker = job.open(0)
-        self._backbones = {
-            each: worker.backbone(each) for each in self._variants if STAGES[each.kind].backbone
-        }
+    def __init__(self, captioner: RawCaptioner, cuts: ShotSettings) -> None:
+        self._captioner, self._cuts, self._lock = captioner, cuts, threading.Lock()
 
     def caption(self, video: PathLike | bytes | Frames, *, n_best: int = 1) -> Caption:
         """Caption one video, or raise `VideoError` if it cannot be used.
@@ -46,29 +36,57 @@ class LoadedCaptioner:
         n_best: how many captions to find. All but the best are the result's `alternatives`.
         """
         check_n_best(n_best)
-        if isinstance(video, bytes | bytearray | memoryview):
-            with tempfile.NamedTemporaryFile() as file:  # decoding opens its file several times
-                file.write(video)
-                file.flush()
-                return self._caption(Source(file.name), "the video", n_best)
-        if isinstance(video, str | os.PathLike):
-            return self._caption(Source(os.fspath(video)), os.fspath(video), n_best)
-        return self._caption(video, "the video", n_best)
+        with _opened(video) as source, self._turn(video):
+            shot, damage, _ = self._captioner.whole(source, n_best)
+        _warn_of(damage, video)
+        assert shot.caption
+        return shot.caption
 
-    def _caption(self, source: Source | Frames, name: str, n_best: int) -> Caption:
-        about = self._model.about
-        with self._turn, blaming(about.model):
-            try:
-                made = list(make_records(source, self._variants, self._backbones, limits=self._job.sections))
-                damage = made[-1].decoded and made[-1].decoded.damage
-                if damage and self._job.settings.strict:
-                    raise VideoError(damage)
-            except VideoError as error:
-                raise VideoError(f"{name} cannot be captioned: {error}") from error
-            if damage:
-                warn(f"warning: {name} is damaged, and the recovered frames are used: {damage}")
-            video = VideoData.of(name, None, about.inputs, {each.variant: each.record for each in made}, None)
-            return self._model.spell(self._model.search_one(video, n_best))
+    def shots(self, video: PathLike | bytes | Frames, *, n_best: int = 1) -> Iterator[Shot]:
+        """Find the video's shots now, and caption each when it is asked for. Otherwise as `caption`."""
+        check_n_best(n_best)
+        with ExitStack() as stack, self._turn(video):
+            shots, damage = self._captioner.shots(stack.enter_context(_opened(video)), self._cuts, n_best)
+            still_open = stack.pop_all()
+        _warn_of(damage, video)
+
+        def in_turns() -> Iterator[Shot]:
+            with still_open:
+                while True:
+                    with self._turn(video):
+                        if (shot := next(shots, None)) is None:
+                            return
+                    yield shot
+
+        return in_turns()
+
+    @contextmanager
+    def _turn(self, video: object) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except VideoError as error:
+            raise VideoError(f"{_name(video)} cannot be captioned: {error}") from error
+
+
+@contextmanager
+def _opened(video: PathLike | bytes | Frames) -> Iterator[Source | Frames]:
+    if isinstance(video, bytes | bytearray | memoryview):
+        with tempfile.NamedTemporaryFile() as file:  # decoding opens its file several times
+            file.write(video)
+            file.flush()
+            yield Source(file.name)
+    else:
+        yield Source(os.fspath(video)) if isinstance(video, str | os.PathLike) else video
+
+
+def _name(video: object) -> str:
+    return str(video) if isinstance(video, str | os.PathLike) else "the video"
+
+
+def _warn_of(damage: str | None, video: object) -> None:
+    if damage:
+        warn(f"warning: {_name(video)} is damaged, and the recovered frames are used: {damage}")
 
 
 def load_captioner(
@@ -90,11 +108,12 @@ def load_captioner(
     """
     sections, model = load_config(config), None if model is None else parse_choice(model)
     supplied = Supplied(WeightFinder(weights or {}), model, choices(features), allow_changed_code)
-    trained = open_model(run, supplied, sections, beam=beam, prompt=prompt, device=device)
-    variants, job = plan_inputs(trained.about.inputs, supplied, sections, device)
+    cuts, chosen_device = sections.section("shots", ShotSettings), one_device(device)
+    opened = OpenedModel(ModelChoice(os.fspath(run), supplied, sections, beam, prompt))
+    job = plan_inputs(opened.about.inputs, supplied, sections, device)
 
     import torch
 
     # Loading a backbone sets torch's threads to the job's number, and these are the caller's to choose.
     job = replace(job, settings=replace(job.settings, threads=torch.get_num_threads()))
-    return LoadedCaptioner(trained, variants, job)
+    return LoadedCaptioner(RawCaptioner(opened.load(chosen_device), job.open(0)), cuts)

@@ -1,12 +1,15 @@
 """From what a user names, a run or a pretrained model, to a model that is ready to caption."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...artifacts.errors import require
-from ...artifacts.own_code import Choice, blaming, name_of
+from ...artifacts.files import digest, tensors_sha256
+from ...artifacts.own_code import Choice, OwnClass, blaming, name_of
 from ...artifacts.settings import from_mapping
 from ...captioners.models.table import model_spec
 from ...captioners.models.vlm.settings import VlmSettings
@@ -18,7 +21,7 @@ from ..config import Config
 from ..console import warn
 from ..runs.folder import RunFolder
 from ..runs.weights import WeightFinder
-from .pretrained import open_pretrained
+from .pretrained import build_pretrained, describe_pretrained
 
 if TYPE_CHECKING:
     from .trained_model import TrainedModel
@@ -48,46 +51,68 @@ def check_n_best(n_best: int) -> None:
     require(type(n_best) is int and 1 <= n_best <= 100, f"--n-best must be from 1 to 100, not {n_best!r}.")
 
 
-def open_model(
-    run: PathLike,
-    supplied: Supplied,
-    config: Config,
-    *,
-    beam: int | None,
-    prompt: str | None,
-    device: str | None,
-) -> "TrainedModel":
-    (chosen_device,) = worker_devices(TrainSettings(device=device or "auto").device, 1)
-    config.section("search", SearchSettings, beam=beam)  # so that a mistake shows before anything is loaded
-    if prompt is not None:
-        require(
-            prompt == str(prompt).encode(errors="replace").decode(), "--prompt is not valid Unicode text."
-        )
-        from_mapping(VlmSettings, {"prompt": prompt})
-    if is_pretrained(run):
-        require(supplied.model is None, f"{run} is a pretrained model, so --model cannot be given.")
-        about, network = open_pretrained(str(run), prompt, config, supplied.weights)
-    else:
-        folder = RunFolder(run, supplied.model, supplied.if_changed, supplied.weights)
-        about, tensors = folder.read()
-        model = about.model
-        require(
-            supplied.model in (None, model), f"the run is of {model}, so --model cannot be {supplied.model}."
-        )
-        if not folder.finished:
-            warn(f"{run} is unfinished, so its best epoch so far is used.")
+@dataclass(frozen=True)
+class ModelChoice:
+    """All that a user has said of the model. A worker loads the same model from it."""
+
+    run: str
+    supplied: Supplied
+    config: Config
+    beam: int | None
+    prompt: str | None
+
+
+class OpenedModel:
+    """What is known of a model before its network is built. Making one refuses all that it can."""
+
+    def __init__(self, choice: ModelChoice) -> None:
+        self.choice, run, supplied, prompt = choice, choice.run, choice.supplied, choice.prompt
+        search = partial(choice.config.section, "search", SearchSettings, beam=choice.beam)
+        search()  # so that a mistake shows before anything is loaded
         if prompt is not None:
             require(
-                model_spec(model).pretrained, f"--prompt needs a pretrained model, and the run is of {model}."
+                prompt == str(prompt).encode(errors="replace").decode(), "--prompt is not valid Unicode text."
             )
-            about = replace(about, settings=replace(about.settings, prompt=prompt))
-        with blaming(model):
-            network = about.build(tensors)
-    used = [variant.name for variant in about.inputs.variants]
-    for each in supplied.backbones:
-        require(name_of(each) in used, f"--features names {each}, but the run's are: {', '.join(used)}.")
+            from_mapping(VlmSettings, {"prompt": prompt})
+        if is_pretrained(run):
+            require(supplied.model is None, f"{run} is a pretrained model, so --model cannot be given.")
+            about, self._tensors = describe_pretrained(run, prompt, choice.config, supplied.weights), None
+        else:
+            folder = RunFolder(run, supplied.model, supplied.if_changed, supplied.weights)
+            about, self._tensors = folder.read()
+            model = about.model
+            require(
+                supplied.model in (None, model),
+                f"the run is of {model}, so --model cannot be {supplied.model}.",
+            )
+            if not folder.finished:
+                warn(f"{run} is unfinished, so its best epoch so far is used.")
+            if prompt is not None:
+                require(
+                    model_spec(model).pretrained,
+                    f"--prompt needs a pretrained model, and the run is of {model}.",
+                )
+                about = replace(about, settings=replace(about.settings, prompt=prompt))
+        used = [variant.name for variant in about.inputs.variants]
+        for each in supplied.backbones:
+            require(name_of(each) in used, f"--features names {each}, but the run's are: {', '.join(used)}.")
+        self.about = replace(about, search=search(asdict(about.search)))
 
-    from .trained_model import TrainedModel
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all in the model that decides a caption."""
+        tensors = self._tensors and tensors_sha256(self._tensors)
+        code = [each.sha256 for each in self.choice.supplied.backbones if isinstance(each, OwnClass)]
+        return digest(json.dumps([self.about.to_json(), tensors, self.choice.prompt, code]).encode())
 
-    search = config.section("search", SearchSettings, defaults=asdict(about.search), beam=beam)
-    return TrainedModel(replace(about, search=search), network, chosen_device)
+    def load(self, device: str) -> "TrainedModel":
+        from .trained_model import TrainedModel
+
+        if self._tensors is None:
+            return TrainedModel(self.about, build_pretrained(self.about, self.choice.prompt), device)
+        with blaming(self.about.model):
+            return TrainedModel(self.about, self.about.build(self._tensors), device)
+
+
+def one_device(device: str | None) -> str:
+    return worker_devices(TrainSettings(device=device or "auto").device, 1)[0]

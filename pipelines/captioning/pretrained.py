@@ -28,9 +28,7 @@ PROMPT, OPENING, SEARCH = VlmSettings.prompt, "A", SearchSettings(max_words=40, 
 _PLAIN_SEARCH = SearchSettings(beam=1, max_words=200)
 
 
-def open_pretrained(
-    name: str, prompt: str | None, config: Config, weights: WeightFinder
-) -> tuple[Description, "Captioner[Any, Any]"]:
+def describe_pretrained(name: str, prompt: str | None, config: Config, weights: WeightFinder) -> Description:
     """`name` is a backbone's. With a cache it may be NAME@TAG, and the cache decides the frames."""
     if weights.cache is not None:
         variant = language_features(Cache.open(weights.cache), name)
@@ -43,15 +41,17 @@ def open_pretrained(
     width = row_width(smolvlm_config(folder))
     sizes = Sizes(width, len(tokenizer), search.max_words or 0, frames, tokens=tokenizer.special)
     settings = VlmSettings(prompt or PROMPT)
-    about = Description("vlm", settings, TrainSettings(), search, sizes, tokenizer, InputSpec([variant]), "")
+    return Description("vlm", settings, TrainSettings(), search, sizes, tokenizer, InputSpec([variant]), "")
 
+
+def build_pretrained(about: Description, prompt: str | None) -> "Captioner[Any, Any]":
     from ...captioners.models.vlm.language import LanguageModel
     from ...captioners.models.vlm.untrained import OneSentence
 
-    assert isinstance(tokenizer, PretrainedTokenizer)
+    assert isinstance(about.tokenizer, PretrainedTokenizer)
     if prompt:
-        return about, LanguageModel(prompt, sizes, tokenizer)
-    return about, OneSentence(PROMPT, OPENING, sizes, tokenizer)
+        return LanguageModel(prompt, about.sizes, about.tokenizer)
+    return OneSentence(PROMPT, OPENING, about.sizes, about.tokenizer)
 
 
 def _raw_variant(name: str, config: Config, weights: WeightFinder) -> Variant:

@@ -1,97 +1,114 @@
-"""A run's inputs for raw videos, made by the same supervised workers that fill a cache, without one."""
+"""Captions raw videos with loaded networks, whole or shot by shot: in a worker, or in the user's process."""
 
-from collections import defaultdict, deque
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ...artifacts.errors import InputError
-from ...artifacts.files import digest
-from ...artifacts.manifests import Video
-from ...artifacts.variants import Variant
-from ...extractors.backbones.loading import choose_precision
-from ...extractors.backbones.table import backbone_spec
-from ...extractors.devices import worker_devices
-from ...extractors.video.settings import check_decoder
-from ..config import Config
-from ..console import progress, warn
-from ..dataset.input_spec import InputSpec
+import numpy as np
+
+from ...artifacts.errors import VideoError
+from ...artifacts.stages import Source
+from ...extractors.video.array_reader import Frames
+from ...extractors.video.decode import Decodable, Decoded, open_reader
+from ...extractors.video.settings import DecodeSettings, ShotSettings
+from ...extractors.video.spans import Spans
 from ..dataset.inputs import VideoData
-from ..extraction.job import ExtractionJob, Network, NetworkId, network_id
-from ..extraction.request import read_sections
-from ..extraction.summary import cause_lines
-from ..extraction.video_tasks import Extracted, VideoTask
-from ..runs.description import named_again
-from ..sources.discovery import FoundVideo
-from ..sources.naming import assign_ids
-from ..stages.keys import outdated_sections, settings_of
-from ..workers.runner import Runner
-from ..workers.settings import JobSettings
-from ..workers.tasks import Task
-from .opening import Supplied
+from ..extraction.job import Worker
+from ..stages.keys import settings_of
+from ..stages.records import first_frames, make_records
+from .results import Shot
+
+if TYPE_CHECKING:
+    from ...extractors.shots import FoundShot
+    from .trained_model import TrainedModel
+
+Beat = Callable[[], None]
 
 
-@dataclass(frozen=True)
-class Failed:
-    id: str
-    cause: str
+class RawCaptioner:
+    """Its methods raise `VideoError`, and return the video's damage beside its captions."""
 
+    def __init__(self, model: "TrainedModel", worker: Worker) -> None:
+        self._model, self._job, self._variants = model, worker.job, model.about.inputs.lineage
+        self._backbones = worker.prepare(self._variants)
 
-def plan_inputs(
-    spec: InputSpec, supplied: Supplied, config: Config, device: str | None
-) -> tuple[tuple[Variant, ...], ExtractionJob]:
-    """What to make of each video, and how. Of `config`, only the limits, `[network]` and `[job]` count."""
-    if imported := [variant.name for variant in spec.features if variant.kind == "imported"]:
-        raise InputError(
-            f"this run was trained on imported features ({', '.join(imported)}), which vidcap cannot compute "
-            "from raw video. Import the new videos' features with `vidcap-cache import`, and use --cache."
+    def whole(
+        self,
+        source: Source | Frames,
+        n_best: int,
+        beat: Beat = lambda: None,
+        page: tuple[str, Path] | None = None,
+    ) -> tuple[Shot, str | None, str | None]:
+        """`page` is the video's id and the file for its explanation. The last result is why it has none."""
+        video, decoded = self._extract(source, beat)
+        self._check(decoded.damage)
+        found, start = self._model.search_one(video, n_best), _start_seconds(source)
+        end, status = start + decoded.timeline.duration_seconds, "damaged" if decoded.damage else "ok"
+        no_page = page and self._model.write_page(page[1], replace(video, id=page[0]), found[0].tokens)
+        return Shot(start, end, status, **vars(self._model.spell(found))), decoded.damage, no_page
+
+    def shots(
+        self,
+        source: Source | Frames,
+        settings: ShotSettings,
+        n_best: int,
+        beat: Beat = lambda: None,
+        done: int = 0,
+    ) -> tuple[Iterator[Shot], str | None]:
+        """The shots are found at once. Each but the first `done` is captioned when it is asked for."""
+        from ...extractors.shots import find_shots
+
+        limits = self._job.sections
+        decodings = dict.fromkeys(settings_of(each, limits)["decode"] for each in self._variants)
+        readers = {decoding: open_reader(source, decoding) for decoding in decodings}
+        # Backbones with different [decode] settings have a reader each, which must see the whole video.
+        found, *_ = (find_shots(reader, decoding, settings, beat) for decoding, reader in readers.items())
+        self._check(damage := next(iter(readers.values())).damage)
+        videos = {decoding: Spans(reader) for decoding, reader in readers.items()}
+        return self._caption_shots(videos, found[done:], _start_seconds(source), n_best, beat), damage
+
+    def _caption_shots(
+        self,
+        videos: dict[DecodeSettings, Spans],
+        found: Sequence["FoundShot"],
+        offset: float,
+        n_best: int,
+        beat: Beat,
+    ) -> Iterator[Shot]:
+        with ExitStack() as stack:
+            for video in videos.values():
+                spans = (video.span(*each[:2]) for each in found if each.can_be_captioned)
+                wanted = [
+                    np.add(first_frames(span.timeline, self._variants, self._backbones), span.first)
+                    for span in spans
+                ]
+                stack.enter_context(closing(video)).expect(np.concatenate([np.empty(0, np.int64), *wanted]))
+            for each in found:
+                shot = Shot(offset + each.start_seconds, offset + each.end_seconds, each.condition)
+                if each.can_be_captioned:
+                    inputs, _ = self._extract(
+                        lambda decoding, span=each[:2]: videos[decoding].span(*span), beat
+                    )
+                    shot = replace(shot, **vars(self._model.spell(self._model.search_one(inputs, n_best))))
+                yield shot
+
+    def _extract(self, source: Decodable, beat: Beat) -> tuple[VideoData, Decoded]:
+        made = list(
+            make_records(source, self._variants, self._backbones, limits=self._job.sections, beat=beat)
         )
-    variants = tuple(dict.fromkeys(each for variant in spec.variants for each in variant.lineage))
-    if outdated := sorted({name for variant in variants for name in outdated_sections(variant)}):
-        warn(f"warning: the run's inputs came from another version of these stages: {', '.join(outdated)}.")
-    sections = read_sections(config, network={"device": device})
-    return variants, ExtractionJob(
-        config.section("job", JobSettings),
-        sections,
-        _networks(spec.variants, supplied, sections["network"].device),
-        calibrations={digest(each): each for each in spec.calibrations},
-    )
-
-
-def extract_inputs(
-    videos: Sequence[FoundVideo], spec: InputSpec, supplied: Supplied, config: Config, device: str | None
-) -> Generator[VideoData | Failed, None, None]:
-    """Each video as it is finished."""
-    variants, job = plan_inputs(spec, supplied, config, device)
-    ids, damaged = defaultdict(list), {}  # two ids of a table may name one span
-    for video_id, video in assign_ids(videos, {}, lambda source: None).items():
-        ids[video.source].append(video_id)
-    unhashed = (Video(each.path, each.start_seconds, each.end_seconds, "", None) for each in ids)
-    tasks: deque[Task] = deque(VideoTask(each, variants) for each in unhashed)
-    with Runner(job) as runner, progress("Captioning", len(videos), "videos") as advance:
-        runner.start(job.backbones, job.device, [], len(ids))
-        for task, outcome in runner.run(tasks):
-            assert isinstance(task, VideoTask)
-            for video_id in ids[task.video.source]:
-                if isinstance(outcome, Extracted):
-                    damaged |= {video_id: outcome.explanation} if outcome.status == "damaged" else {}
-                    yield VideoData.of(video_id, task.video.source, spec, outcome.records, None)
-                else:
-                    yield Failed(video_id, outcome.explanation)
-                advance(1)
-    warn(*cause_lines("Damaged, and the recovered frames used", damaged))
-
-
-def _networks(variants: Sequence[Variant], supplied: Supplied, device: str) -> dict[NetworkId, Network]:
-    supplied.weights.check_names(variants)
-    networks = {}
-    for variant in variants:
-        name, sha256, code = network_id(variant)
-        backbone = (
-            named_again(name, code, supplied.backbones, "--features", supplied.if_changed) if code else name
+        records, file = (
+            {each.variant: each.record for each in made},
+            source if isinstance(source, Source) else None,
         )
-        check_decoder(settings_of(variant)["decode"])
-        choose_precision(
-            backbone_spec(backbone), variant.settings["network"]["precision"], worker_devices(device, 1)[0]
-        )
-        networks[name, sha256, code] = Network(backbone, supplied.weights.find(variant, backbone))
-    return networks
+        assert made[-1].decoded
+        return VideoData.of("the video", file, self._model.about.inputs, records, None), made[-1].decoded
+
+    def _check(self, damage: str | None) -> None:
+        if damage and self._job.settings.strict:
+            raise VideoError(f"damaged, and strict is set under [job]: {damage}")
+
+
+def _start_seconds(source: Source | Frames) -> float:
+    return (source.start_seconds or 0.0) if isinstance(source, Source) else 0.0

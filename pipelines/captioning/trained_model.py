@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ...artifacts.errors import InputError
+from ...artifacts.errors import InputError, VideoError
+from ...artifacts.own_code import blaming
 from ...captioners.batches import LazyCandidates, VideoBatch
 from ...captioners.interface import Captioner
 from ...captioners.loader import join_features
@@ -31,7 +32,8 @@ class TrainedModel:
         return search_videos(self._model, loader, ids, self.about.search, n_best)
 
     def search_one(self, video: VideoData, n_best: int) -> list[Candidate]:
-        return candidates(self._model, self._batch(video), self.about.search, n_best)[0]
+        with blaming(self.about.model):
+            return candidates(self._model, self._batch(video), self.about.search, n_best)[0]
 
     def spell(self, found: Sequence[Candidate]) -> Caption:
         """Candidates whose tokens differ but whose text does not are given once."""
@@ -42,11 +44,17 @@ class TrainedModel:
         best, *others = by_text.values()
         return replace(best, alternatives=tuple(others))
 
-    def write_page(self, path: Path, video: VideoData, tokens: Sequence[int]) -> None:
+    def write_page(self, path: Path, video: VideoData, tokens: Sequence[int]) -> str | None:
+        """Returns the cause, if the video cannot be drawn."""
         from ..pages.explain import write_page
 
-        trace = self._model.trace(self._batch(video), tokens)
-        write_page(path, video, self.about, tokens, trace)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with blaming(self.about.model):
+                write_page(path, video, self.about, tokens, self._model.trace(self._batch(video), tokens))
+        except VideoError as error:
+            return f"no page: {error}"
+        return None
 
     def _batch(self, video: VideoData) -> VideoBatch:
         features = join_features(video.id, [each.features for each in video.features], self.about.sizes.rows)

@@ -10,7 +10,8 @@ from typing import Any
 
 from ...artifacts.cache import Cache
 from ...parsing.wording import counted, listed
-from .common import SEVERAL, SOME_FAILED, new_parser, run, show
+from ..console import one_line
+from .common import SEVERAL, SOME_FAILED, add_text_options, new_parser, run, show
 
 
 def _info(arguments: argparse.Namespace) -> int:
@@ -89,11 +90,23 @@ def _show(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _search(arguments: argparse.Namespace) -> int:
+    from ..matching.search import open_search
+
+    searcher = open_search(arguments.cache, features=arguments.features, weights=dict(arguments.weights))
+    matches = searcher.search(arguments.text, arguments.top)
+    if arguments.json:
+        print(json.dumps(list(map(vars, matches)), indent=1))
+    for each in () if arguments.json else matches:
+        print(one_line(each.id), f"{each.score:.4f}", f"{each.time_seconds:.2f}", sep="\t")
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = new_parser(
         "vidcap-cache",
         "COMMAND CACHE",
-        "Look into a cache, check it, trim it, and move features in and out.",
+        "Look into a cache, search it, check it, trim it, and move features in and out.",
         "info cache",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -109,6 +122,18 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("info", _info, "show the videos, captions and variants, and how the last extraction ended")
     add("--json", action="store_true", help="for programs")
+
+    add = command(
+        "search",
+        _search,
+        "list the videos that fit a description: id, score, and the time of the best frame",
+        "TEXT",
+        '"a dog on a skateboard"',
+    )
+    add("text", metavar="TEXT", help="in English")
+    add("--top", metavar="N", type=int, default=10, help="how many; 10 by default")
+    add("--json", action="store_true", help="for programs, with each video's path")
+    add_text_options(add)
 
     command("verify", _verify, "find damaged files, which the next extraction then repairs")
 

@@ -3,13 +3,24 @@
 import argparse
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...artifacts.errors import InputError
 from ...parsing.splits import SPLITS
 from ...parsing.wording import counted
 from ..console import note, one_line, warn
-from .common import SEVERAL, SOME_FAILED, add_encoding_option, named_file, new_parser, run
+from .common import (
+    SEVERAL,
+    SOME_FAILED,
+    add_cluster_options,
+    add_encoding_option,
+    named_file,
+    new_parser,
+    run,
+)
+
+if TYPE_CHECKING:
+    from ..captioning.results import Shot
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,6 +51,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
     add_encoding_option(parser)
 
+    add = parser.add_argument_group("long videos and many").add_argument
+    add("--shots", action="store_true", help="caption each shot, with its start and end after the id")
+    add(
+        "--to",
+        metavar="FILE",
+        help=".jsonl, .csv, .parquet, .srt or .vtt; the same command continues after a stop",
+    )
+    add("--overwrite", action="store_true", help="replace a FILE that this job did not write")
+    add_cluster_options(parser)
+
     add = parser.add_argument_group(
         "your own code", "a run never runs code by itself, so name it again"
     ).add_argument
@@ -47,6 +68,25 @@ def _parser() -> argparse.ArgumentParser:
     add("--features", metavar="FILE.py:Class", help="its backbones, for raw videos", **SEVERAL)
     add("--allow-changed-code", action="store_true", help="go on though a file has changed since training")
     return parser
+
+
+def _print(video_id: str, shot: "Shot", arguments: argparse.Namespace) -> None:
+    times = [f"{each:.3f}" for each in (shot.start_seconds, shot.end_seconds) if arguments.shots]
+    for each in (shot, *shot.alternatives):
+        text = f"[{shot.status}]" if each.score is None else one_line(each.text)
+        score = [f"{each.score:.4f}"] if arguments.n_best and each.score is not None else []
+        print("\t".join([one_line(video_id), *times, text, *score]), flush=True)
+
+
+def _record(video_id: str, shot: "Shot", arguments: argparse.Namespace) -> dict[str, Any]:
+    from ..captioning.formats import columns
+
+    if arguments.shots:
+        return {"image_id": video_id} | columns(shot, arguments.n_best or 1)
+    best, *others = ({"caption": each.text, "score": each.score} for each in (shot, *shot.alternatives))
+    return {"image_id": video_id} | (
+        best | {"alternatives": others} if arguments.n_best else {"caption": shot.text}
+    )
 
 
 def _caption(arguments: argparse.Namespace) -> int:
@@ -57,18 +97,19 @@ def _caption(arguments: argparse.Namespace) -> int:
     except argparse.ArgumentTypeError as error:
         raise InputError(f"--weights: {error}.") from None
     options = {name: value for name, value in vars(arguments).items() if name not in ("debug", "json")}
-    options["weights"] = weights
-    result = caption(**options)
-    records: list[dict[str, Any]] = []
-    for video_id, best in result.scored.items():
-        ranked = [{"caption": each.text, "score": each.score} for each in (best, *best.alternatives)]
-        further = ranked[0] | {"alternatives": ranked[1:]} if arguments.n_best else {"caption": best.text}
-        records.append({"image_id": video_id} | further)
-        for each in () if arguments.json else ranked:
-            score = [f"{each['score']:.4f}"] if arguments.n_best else []
-            print(one_line(video_id), one_line(each["caption"]), *score, sep="\t")
-    if arguments.json:
-        print(json.dumps(records, indent=1))
+    options["weights"], records, result = weights, [], None
+
+    def on_shot(video_id: str, shot: "Shot") -> None:
+        if arguments.json:
+            records.append(_record(video_id, shot, arguments))
+        elif not arguments.to:
+            _print(video_id, shot, arguments)
+
+    try:
+        result = caption(**options, on_shot=on_shot)
+    finally:
+        if arguments.json and (records or result):  # after a stop too
+            print(json.dumps(records, indent=1))
     if result.pages:
         note(f"Wrote {counted(len(result.pages), 'page')} to {arguments.explain}.")
     if result.failures:

@@ -49,6 +49,30 @@ def add_encoding_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_cluster_options(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Returns what adds another option to their group."""
+    add = parser.add_argument_group("where to run").add_argument
+    add("--workers", metavar="N", type=int, help="on this machine; by default as many as fit")
+    add("--scheduler", "--scheduler-file", metavar="ADDRESS", help="a Dask scheduler's address, or its file")
+    add("--shard", metavar="I/N", help="do only part I of N, counting from 0")
+    add("--timeout", metavar="SECONDS", type=float, help="the time limit for each video")
+    return add
+
+
+def add_text_options(add: Callable[..., object]) -> None:
+    """Of a command that matches text with a cache's videos."""
+    add("--features", metavar="NAME", help="SigLIP's or CLIP's, as NAME or NAME@TAG, where there are several")
+    kind = named_file("siglip=DIR")
+    add(
+        "--weights",
+        metavar="NAME=FILE",
+        type=kind,
+        default=[],
+        help="where they cannot be downloaded",
+        **SEVERAL,
+    )
+
+
 def show(*lines: str) -> None:
     """Results go to standard output. A user's text in them cannot drive the terminal."""
     for line in lines:

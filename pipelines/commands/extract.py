@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ...artifacts.errors import require
 from ..experiments.names import SHIPPED
 from .caption_options import add_caption_options
-from .common import SEVERAL, SOME_FAILED, named_file, new_parser, run, show
+from .common import SEVERAL, SOME_FAILED, add_cluster_options, named_file, new_parser, run, show
 
 
 def _frames(text: str) -> int | Literal["all"]:
@@ -58,11 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--list-features", action="store_true", help="show the backbones, and exit")
     add("--download-only", action="store_true", help="fetch the weights, and exit")
 
-    add = parser.add_argument_group("where to run").add_argument
-    add("--workers", metavar="N", type=int, help="on this machine; by default as many as fit")
-    add("--scheduler", "--scheduler-file", metavar="ADDRESS", help="a Dask scheduler's address, or its file")
-    add("--shard", metavar="I/N", help="do only part I of N, counting from 0")
-    add("--timeout", metavar="SECONDS", type=float, help="the time limit for each video")
+    add = add_cluster_options(parser)
     add("--retry-failed", action="store_true", default=None, help="try refused videos again")
     return parser
 

@@ -24,6 +24,11 @@ class InputSpec:
         """Those that a model reads."""
         return [each for each in (*self.features, self.tdd) if each]
 
+    @property
+    def lineage(self) -> list[Variant]:
+        """Those too, each after the one that it derives from."""
+        return list(dict.fromkeys(each for variant in self.variants for each in variant.lineage))
+
     def decode_settings(self) -> DecodeSettings:
         """Those that give the frames which the tracks, or else the features, were made from."""
         variant = next(

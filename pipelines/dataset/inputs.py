@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from ...artifacts.cache import Cache
@@ -88,6 +89,10 @@ class Inputs:
         seen = view(self.manifest, strict=False)
         assigned, notes = assign_splits([id_ for id_ in self.ids if id_ in seen.captions], seen.splits)
         return {id_: seen.splits[id_] for id_ in self.ids if id_ in seen.splits} | assigned, notes
+
+    def paths(self, video_id: str) -> list[Path]:
+        """Of the video's artifacts that a model reads."""
+        return [self.manifest.cache.path(each, stored[video_id]) for each, stored in self._stored.items()]
 
     def candidates(self, video_id: str, maps: bool) -> Candidates:
         variant = self.spec.tdd

@@ -1,18 +1,21 @@
 """Scoring a file of predictions against files of references: the twin of `vidcap-eval`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 
 from ...artifacts.errors import InputError, require
 from ...captioners.metrics import score
-from ...parsing.captions import CaptionSet
-from ...parsing.formats.columns import REFERENCE_NAMES, CaptionOptions
+from ...parsing.captions import CaptionFiles, CaptionSet, check_columns
+from ...parsing.formats.columns import PREDICTION_NAMES, REFERENCE_NAMES, CaptionOptions
 from ...parsing.ids import match_ids, without_extension
 from ...parsing.splits import split_named
 from ...parsing.wording import counted, quoted, some
 from ..arguments import PathLike, as_list
 from ..console import note, warn
+from ..matching.space import TextSpace
+from .fitting import Fitted, fit_captions, own_captions
 from .sides import check_copies, read_sides
 
 
@@ -27,11 +30,12 @@ class Evaluation:
     without_references: list[str]
     without_predictions: list[str]
     notes: list[str]
+    fits: list[tuple[str, str, float]] = field(default_factory=list)  # each id, caption and fit, worst first
 
 
 def evaluate(
-    predictions: PathLike | Mapping[str, str],
-    references: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]],
+    predictions: PathLike | Mapping[str, str] | None = None,
+    references: PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]] | None = None,
     *,
     split: str | None = None,
     split_file: PathLike | None = None,
@@ -43,6 +47,9 @@ def evaluate(
     split_column: str | None = None,
     encoding: str | None = None,
     by_character: bool = False,
+    cache: PathLike | None = None,
+    features: str | None = None,
+    weights: Mapping[str, PathLike] | None = None,
 ) -> Evaluation:
     """Score one caption a video with BLEU, METEOR, ROUGE-L and CIDEr-D, as the COCO toolkit does.
 
@@ -50,7 +57,23 @@ def evaluate(
     references, which `split_file` may list. Videos on one side only are named, in the log
     and in the result; with `strict` they raise `InputError`, as does any unusable input.
     With `by_character`, each character of a script without spaces, such as Chinese, is a word.
+
+    `cache` adds the score "fit", from its SigLIP or CLIP `features` and their `weights`. That needs no
+    references, and takes any number of captions a video: with no predictions, the cache's own.
     """
+    require(
+        cache is not None or references is not None, "give --references, or --cache to score without any."
+    )
+    require(predictions is not None or references is None, "name the PREDICTIONS, before --references.")
+    require(cache is not None or not (features or weights), "--features and --weights go with --cache.")
+    space = None if cache is None else TextSpace(cache, features, weights)
+    if predictions is None or references is None:
+        assert space
+        require(split_file is None, "a split's file needs --references.")
+        options = CaptionOptions(
+            id_column, prediction_column or caption_column, None, (), PREDICTION_NAMES, encoding
+        )
+        return _without_references(space, predictions, options, split, strict)
     require(split_file is None or split is not None, "a split's file needs the split's name")
     lists = [(split, split_file)] if split and split_file else []
     options = CaptionOptions(id_column, caption_column, split_column, lists, REFERENCE_NAMES, encoding)
@@ -85,7 +108,7 @@ def evaluate(
     scores = score(kept, truths, meteor=meteor, by_character=by_character)
     warn(*scores.notes)
     signature = scores.signature + (f"|subset:{len(scored)}of{len(wanted)}" if without_predictions else "")
-    return Evaluation(
+    result = Evaluation(
         scores.corpus,
         scores.videos,
         signature,
@@ -93,6 +116,49 @@ def evaluate(
         without_references,
         without_predictions,
         notes + scores.notes,
+    )
+    if space is None:
+        return result
+    # A mean over other videos than the other scores' would not belong in one row with them.
+    fitted = fit_captions(
+        space, {id_: [text] for id_, text in kept.items()}, theirs.aliases, None, strict=True
+    )
+    return _with_fit(result, fitted, space)
+
+
+def _without_references(
+    space: TextSpace,
+    predictions: PathLike | Mapping[str, str] | None,
+    options: CaptionOptions,
+    split: str | None,
+    strict: bool,
+) -> Evaluation:
+    require(not split or bool(split_named(split)), f"--split {split}: the name must be train, val or test.")
+    if predictions is None:
+        captions, aliases, notes = own_captions(space), {}, []
+    else:
+        files = CaptionFiles(_paths(predictions), options)
+        check_columns(options, files.used, _paths(predictions))
+        found = _with_mapping(files.joined(needs_splits=False), predictions)
+        captions, aliases, notes = found.captions, found.aliases, found.notes
+        require(bool(captions), "the predictions hold no caption")
+        for line in files.readings():
+            note(line)
+        warn(*notes)
+    fitted = fit_captions(space, captions, aliases, split and split_named(split), strict)
+    worst = {each.id: each.caption for each in reversed(fitted.captions)}
+    videos = {id_: {} for id_ in fitted.videos}
+    return _with_fit(Evaluation({}, videos, f"videos:{len(videos)}", worst, [], [], notes), fitted, space)
+
+
+def _with_fit(result: Evaluation, fitted: Fitted, space: TextSpace) -> Evaluation:
+    return replace(
+        result,
+        corpus=result.corpus | {"fit": fmean(fitted.videos.values())},
+        videos={id_: scores | {"fit": fitted.videos[id_]} for id_, scores in result.videos.items()},
+        signature=f"{result.signature}|fit:{space.variant.label}",
+        notes=result.notes + fitted.notes,
+        fits=list(fitted.captions),
     )
 
 

@@ -22,8 +22,9 @@ def terminal_table(rows: Sequence[tuple[str, Mapping[str, float], str]]) -> str:
     """Each row is a label, its scores and a remark."""
     keys = list(rows[0][1])
     labels = [one_line(label) for label, _, _ in rows]
+    headings = HEADINGS | {"fit": "Fit"}
     width = max(map(len, labels))
-    lines = [" " * width + "".join(f"{HEADINGS[key]:>9}" for key in keys)]
+    lines = [" " * width + "".join(f"{headings[key]:>9}" for key in keys)]
     for label, (_, scores, remark) in zip(labels, rows, strict=True):
         figures = "".join(f"{100 * scores[key]:9.1f}" for key in keys)
         lines.append(f"{label:<{width}}{figures}  {one_line(remark)}".rstrip())

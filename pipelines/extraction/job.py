@@ -1,7 +1,7 @@
 """What the tasks of one extraction share, and what a worker loads once for them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,8 @@ from ...extractors.video.settings import check_decoder
 from ...extractors.weights.files import Weights
 from ...parsing.dependencies import Parser, load_parser, pipeline_version
 from ..stages.calibrations import read_calibration
+from ..stages.keys import settings_of
+from ..stages.table import STAGES
 from ..workers.tasks import Job
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ class ExtractionJob(Job):
 
     sections: Mapping[str, Any]  # for the limits, the device and the parser
     networks: Mapping[NetworkId, Network]
-    cache: str = ""  # none, where the records go back to the client
+    cache: str = ""  # none, for captioning
     parses: bool = False
     calibrations: Mapping[str, bytes] = field(default_factory=dict)  # by hash, those that no cache holds
 
@@ -79,13 +81,15 @@ class ExtractionJob(Job):
                 found = find_weights(each.backbone, Path(each.weights.path))
                 require(found == each.weights, f"it has other weights at {each.weights.path}")
         cache = Cache(self.cache)
-        if not os.access(cache.root / MARKER, os.R_OK):
+        if not self.cache or not os.access(cache.root / MARKER, os.R_OK):
             return None, pipeline
         with cache.writing(cache.root):
             (token := temporary_path(cache.root)).touch()
         return token.name, pipeline
 
     def objection(self, probed: tuple[str | None, str | None]) -> str | None:
+        if not self.cache:
+            return None
         (name, theirs), parsing = probed, self.sections["parsing"]
         if not name or not (token := Path(self.cache, Path(name).name)).exists():
             return f"it does not see the cache {self.cache}"
@@ -102,6 +106,10 @@ class Worker:
         self.job, self._slot, self.threads = job, slot, job.settings.threads or 1
         self._backbones: dict[object, Backbone] = {}
 
+    @property
+    def device(self) -> str:
+        return worker_devices(self.job.device, self._slot + 1)[self._slot]
+
     def backbone(self, variant: Variant) -> "Backbone":
         job, key = self.job, variant.settings["network"]
         precision, sha256 = key["precision"], key.get("calibration")
@@ -111,12 +119,19 @@ class Worker:
                 network.backbone,
                 network.weights,
                 replace(job.sections["network"], precision=precision),
-                device=worker_devices(job.device, self._slot + 1)[self._slot],
+                device=self.device,
                 threads=self.threads,
                 calibration=sha256
                 and (job.calibrations.get(sha256) or read_calibration(Cache(job.cache), sha256)),
             )
         return self._backbones[loaded]
+
+    def prepare(self, variants: Sequence[Variant]) -> dict[Variant, "Backbone"]:
+        """Do all that should precede a video's time limit, and return the variants' backbones."""
+        backbones = {each: self.backbone(each) for each in variants if STAGES[each.kind].backbone}
+        for variant in variants:
+            STAGES[variant.kind].warm_up(**settings_of(variant, self.job.sections))
+        return backbones
 
     @cached_property
     def parser(self) -> Parser:

@@ -10,7 +10,7 @@ from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
 from ...captioners.models.table import ModelSpec
 from ...extractors.backbones.finding import find_weights
-from ...extractors.backbones.table import LANGUAGE_MODELS
+from ...extractors.backbones.table import BACKBONES
 from ...extractors.weights.files import Weights
 from ...parsing.pretrained_tokenizer import PretrainedTokenizer
 from ...parsing.tokenizers import CharacterTokenizer, Tokenizer, WordTokenizer
@@ -36,7 +36,9 @@ class WeightFinder:
         name, sha256 = variant.name, variant.settings["network"]["weights"]
         file = self.files.get(name) or self._remembered(variant)
         weights = find_weights(backbone or name, Path(file) if file else None)
-        what, place = ("folder", "DIR") if name in LANGUAGE_MODELS else ("file", "FILE")
+        what, place = (
+            ("folder", "DIR") if name in BACKBONES and BACKBONES[name].has_folder else ("file", "FILE")
+        )
         made = "the run was trained on" if self.cache is None else "the cache's features were made with"
         require(
             weights.sha256 == sha256,

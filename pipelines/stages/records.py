@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...artifacts.stages import Source
+from ...artifacts.stages import Timeline
 from ...artifacts.variants import Variant
-from ...extractors.video.array_reader import Frames
-from ...extractors.video.decode import Decoded, decode
+from ...extractors.video.decode import Decodable, Decoded, decode
 from .keys import settings_of
 from .table import STAGES, Given
 
@@ -22,7 +21,7 @@ class Made:
 
 
 def make_records(
-    source: Source | Frames,
+    source: Decodable,
     variants: Sequence[Variant],
     backbones: Mapping[Variant, Any],
     *,
@@ -55,3 +54,14 @@ def make_records(
                 records[variant] = started.finish()
                 beat()
                 yield Made(variant, records[variant], decoded)
+
+
+def first_frames(
+    timeline: Timeline, variants: Sequence[Variant], backbones: Mapping[Variant, Any]
+) -> list[int]:
+    """The frames that `make_records` would ask of its first decode of such a video."""
+    wanted = []
+    for variant in (each for each in variants if STAGES[each.kind].parent is None):
+        given = Given(settings_of(variant), {}, backbones.get(variant), np.empty, variant)
+        wanted += STAGES[variant.kind].start(given).begin(timeline)
+    return wanted

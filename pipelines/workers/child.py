@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ...artifacts.errors import CacheError, InputError
-from .tasks import BEAT, Fatal, Job, Result, Task, crashed
+from .tasks import BEAT, Fatal, Job, News, Result, Task, crashed
 
 _IDLE_SECONDS = 300  # after which the client is taken to be gone, and the memory is given back
 _PR_SET_PDEATHSIG = 1
@@ -26,11 +26,11 @@ _PR_SET_PDEATHSIG = 1
 def _perform(job: Job, task: Task, opened: Any, connection: Connection) -> Result:
     last_beat = -math.inf
 
-    def beat() -> None:
+    def beat(news: News | None = None) -> None:
         nonlocal last_beat
-        if time.monotonic() - last_beat > min(1, job.settings.stall_seconds / 10):
+        if news or time.monotonic() - last_beat > min(1, job.settings.stall_seconds / 10):
             last_beat = time.monotonic()
-            connection.send(BEAT)
+            connection.send(news or BEAT)
 
     try:
         return task.run(opened, beat)

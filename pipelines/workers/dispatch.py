@@ -3,7 +3,7 @@
 import queue
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from ...artifacts.errors import CacheError, InputError
 from ...artifacts.manifests import Outcome
 from .clusters import Cluster
 from .supervisor import run_task
-from .tasks import Fatal, Job, Task
+from .tasks import Fatal, Job, News, Task
 
 _TASKS_A_THREAD = 2  # one running, and one at hand
 _LOOK_AROUND_SECONDS = 1
@@ -32,16 +32,20 @@ class _Flight:
 class Dispatch:
     """Iterating runs tasks until none is left. The caller may add to `waiting` meanwhile."""
 
-    def __init__(self, cluster: Cluster, job: Job, waiting: deque[Task]) -> None:
-        self._cluster, self._job, self._waiting = cluster, job, waiting
+    def __init__(
+        self, cluster: Cluster, job: Job, waiting: deque[Task], hear: Callable[[News], None] | None = None
+    ) -> None:
+        self._cluster, self._job, self._waiting, self._hear = cluster, job, waiting, hear
         self._again: deque[_Flight] = deque()
         self._suspects: deque[_Flight] = deque()
         self._flying: dict[Future, _Flight] = {}
-        self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._landed: queue.SimpleQueue[Future | News] = queue.SimpleQueue()
         self._workers: dict[str, int] = {}
         self._next_look = 0.0
 
     def __iter__(self) -> Iterator[tuple[Task, Outcome]]:
+        if self._hear:
+            self._cluster.client.subscribe_topic(self._job.id, lambda event: self._landed.put(News(event[1])))
         try:
             while self._waiting or self._again or self._suspects or self._flying:
                 if time.monotonic() >= self._next_look:
@@ -57,11 +61,18 @@ class Dispatch:
                     future = self._landed.get(timeout=_LOOK_AROUND_SECONDS / 4)
                 except queue.Empty:
                     continue
-                if (flight := self._flying.pop(future, None)) and (outcome := self._collect(future, flight)):
+                if isinstance(future, News):
+                    assert self._hear
+                    self._hear(future)
+                elif (flight := self._flying.pop(future, None)) and (
+                    outcome := self._collect(future, flight)
+                ):
                     yield flight.task, outcome
         finally:
             for future in self._flying:
                 future.release()
+            if self._hear and self._cluster.client.status == "running":
+                self._cluster.client.unsubscribe_topic(self._job.id)
 
     def _look_around(self) -> None:
         self._workers = self._cluster.workers()

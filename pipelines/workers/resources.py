@@ -17,13 +17,16 @@ _WORKER_MEGABYTES = 700  # torch, the decoder and its frames
 _RESERVED_BYTES = 400 << 20  # for the client
 
 
-def fit(settings: JobSettings, backbones: Iterable[Choice], device: str, tasks: int) -> JobSettings:
+def fit(
+    settings: JobSettings, backbones: Iterable[Choice], device: str, tasks: int, other_megabytes: int = 0
+) -> JobSettings:
     """Fill in `workers` and `threads`. One-thread workers are the fastest use of the cores."""
     if settings.workers is not None:
         return replace(settings, workers=min(settings.workers, tasks), threads=settings.threads or 1)
     cores = usable_cores()
     most = [cores // (settings.threads or 1), tasks]
-    most.append((usable_memory_bytes() - _RESERVED_BYTES) // worker_memory_bytes(backbones))
+    each_bytes = worker_memory_bytes(backbones) + other_megabytes * 2**20
+    most.append((usable_memory_bytes() - _RESERVED_BYTES) // each_bytes)
     if gpus := set(worker_devices(device, cores)) - {"cpu"}:
         most.append(_MOST_WORKERS_A_GPU * len(gpus))
     workers = max(1, min(most))

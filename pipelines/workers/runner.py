@@ -1,7 +1,7 @@
 """Runs tasks on a cluster that is started, and Dask imported, only when there is a first one."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from ...artifacts.manifests import Outcome
 from ...artifacts.own_code import Choice
 from ...parsing.wording import counted
 from ..console import note
-from .tasks import Job, Task
+from .tasks import Job, News, Task
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,7 +35,8 @@ class Runner(ExitStack):
         from .resources import fit
 
         if self._scheduler is None:
-            self.job = replace(self.job, settings=fit(self.job.settings, backbones, device, tasks))
+            fitted = fit(self.job.settings, backbones, device, tasks, self.job.other_megabytes)
+            self.job = replace(self.job, settings=fitted)
             note(f"Starting {counted(self.job.settings.workers or 1, 'worker')} on this machine.")
             self._cluster = self.enter_context(local_cluster(self.job))
         else:
@@ -43,8 +44,10 @@ class Runner(ExitStack):
                 joined_cluster(self._scheduler, self.job, sample_paths(videos))
             )
 
-    def run(self, waiting: deque[Task]) -> Iterator[tuple[Task, Outcome]]:
+    def run(
+        self, waiting: deque[Task], hear: Callable[[News], None] | None = None
+    ) -> Iterator[tuple[Task, Outcome]]:
         from .dispatch import Dispatch
 
         assert self._cluster is not None
-        return iter(Dispatch(self._cluster, self.job, waiting))
+        return iter(Dispatch(self._cluster, self.job, waiting, hear))

@@ -14,7 +14,7 @@ from collections import deque
 from multiprocessing import Pipe
 
 from ...artifacts.manifests import Outcome
-from .tasks import BEAT, LOADING_SECONDS, Fatal, Job, Result, Task, crashed
+from .tasks import BEAT, LOADING_SECONDS, Fatal, Job, News, Result, Task, crashed
 
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
@@ -56,7 +56,9 @@ class _Child:
                 self._connection.send(message)
             self._greeting = []
             while self._wait(min(deadline, time.monotonic() + patience)):
-                if (message := self._connection.recv()) != BEAT:
+                if isinstance(message := self._connection.recv(), News):
+                    _pass_on(job, message)
+                elif message != BEAT:
                     return message
                 if not started:
                     started, deadline, patience = True, time.monotonic() + limit, stall
@@ -99,6 +101,12 @@ class _Child:
         self.kill()
         self._connection.close()
         self._log.close()
+
+
+def _pass_on(job: Job, news: News) -> None:
+    from distributed import get_worker
+
+    get_worker().log_event(job.id, news.text)
 
 
 class _Children:

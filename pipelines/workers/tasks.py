@@ -24,6 +24,11 @@ class Job:
     settings: JobSettings
     id: str = field(default_factory=lambda: secrets.token_hex(8), kw_only=True)
 
+    @property
+    def other_megabytes(self) -> int:
+        """What a child holds besides torch and its backbones."""
+        return 0
+
     def open(self, slot: int) -> Any:
         """What a child keeps from one task to the next. `slot` numbers the children of one machine."""
         return slot
@@ -35,10 +40,20 @@ class Job:
         """Run on the client: why a worker whose `probe` returned this cannot take part."""
 
 
+@dataclass(frozen=True)
+class News:
+    """Part of a result, told before its task has ended. It may come twice, late or never."""
+
+    text: str
+
+
 class Task(ABC):
     @abstractmethod
-    def run(self, opened: Any, beat: Callable[[], None]) -> Outcome:
-        """Load what the work needs, start the clock with `beat`, and work. `opened` is from `Job.open`."""
+    def run(self, opened: Any, beat: Callable[..., None]) -> Outcome:
+        """Load what the work needs, start the clock with `beat`, and work. `opened` is from `Job.open`.
+
+        `beat(News(...))` reaches the client.
+        """
 
     def limits(self, settings: JobSettings) -> tuple[float, float]:
         """The most seconds for the work, and from one `beat` to the next."""

@@ -9,7 +9,7 @@ from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
 from support.videos import write_numbered
 from vidcap.artifacts import InputError
 from vidcap.pipelines import caption, extract, train
-from vidcap.pipelines.captioning.api import page_name
+from vidcap.pipelines.captioning.output import plain_name
 from vidcap.pipelines.commands.caption import main
 
 # Trained on the toy corpus by the first release. Never write it again: a new format gets a folder of its own.
@@ -85,7 +85,7 @@ def test_page_names_are_plain_and_distinct():
     ]
     taken = set()
     for each in ids:
-        name = page_name(each, taken)
+        name = plain_name(each, taken)
         assert name.isprintable() and "/" not in name and name[0] != "." and len(name.encode()) < 256
         taken.add(name.casefold())
     assert len(taken) == len(ids) and {"clip.html", "a_b.html"} < taken

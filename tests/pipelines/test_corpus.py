@@ -6,7 +6,6 @@ import pytest
 from support.jobs import call, raw_inputs, snapshot, vidcap_cache
 from vidcap.artifacts import InputError
 from vidcap.pipelines import extract
-from vidcap.pipelines.captioning.raw import Failed
 from vidcap.pipelines.commands.extract import main
 from vidcap.pipelines.dataset.corpus import open_corpus
 from vidcap.pipelines.dataset.inputs import matching_inputs
@@ -112,15 +111,14 @@ def test_the_command_in_the_error_adds_what_is_missing(job):
 
 
 def test_a_recipe_gives_from_raw_video_what_the_cache_holds(job):
+    job.use_real_networks()
     job.add("a")
     job.extract("--frames", 3, "--trajectories")
     read(job.cache, "a,one")
     inputs = open_corpus(job.cache, None, trajectories=True).inputs
-    (job.videos / "bad.mp4").touch()
-    raw, failure = raw_inputs(job.videos, inputs.spec)
+    raw = raw_inputs(job.videos / "a.mp4", inputs.spec)
     np.testing.assert_array_equal(raw.features[0].features, inputs.features[0]["a"])
     np.testing.assert_array_equal(raw.candidates.maps, inputs.candidates("a", True).maps)
-    assert isinstance(failure, Failed) and failure.id == "bad"
 
     extract(job.videos / "a.mp4", job.folder / "other", features="resnet18", frames=4)
     with pytest.raises(InputError, match=r"with other settings(.|\n)*sampling.frames 4"):

@@ -1,5 +1,4 @@
 import base64
-import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -110,15 +109,6 @@ def test_without_its_video_a_page_says_so_and_shows_no_wrong_frame(tmp_path, vid
 def test_an_empty_caption_and_an_undecodable_id_still_give_a_page(tmp_path, video, trace):
     page = page_of(tmp_path, replace(video, id="caf\udce9\x1b"), trace, [])
     assert "<title>caf\\udce9\\x1b</title>" in page.read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 def opened(browser, path, width=1200):

@@ -297,7 +297,7 @@ def test_int8_is_calibrated_once_for_a_cache_and_travels_with_a_recipe(job):
 
     job.extract("--captions", write_captions(job, "abc"), *flags)
     inputs = open_corpus(job.cache, None).inputs
-    [raw] = raw_inputs(job.videos / "c.mp4", inputs.portable_spec())
+    raw = raw_inputs(job.videos / "c.mp4", inputs.portable_spec())
     np.testing.assert_array_equal(raw.features[0].features, inputs.features[0]["c"])
 
     [calibration] = job.cache.glob("calibrations/*.bin")

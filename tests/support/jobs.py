@@ -175,20 +175,17 @@ class Job:
         self.assert_whole()
 
 
-def raw_inputs(videos, spec, weights=None):
-    """What captioning extracts of raw videos for a run with this spec, in order of id."""
+def raw_inputs(video, spec, weights=None):
+    """What captioning extracts of a raw video for a run with this spec, with the real networks."""
+    from vidcap.artifacts.stages import Source
+    from vidcap.pipelines.captioning.job import plan_inputs
     from vidcap.pipelines.captioning.opening import Supplied
-    from vidcap.pipelines.captioning.raw import extract_inputs
     from vidcap.pipelines.config import Config
+    from vidcap.pipelines.dataset.inputs import VideoData
     from vidcap.pipelines.runs.weights import WeightFinder
-    from vidcap.pipelines.sources.discovery import find_videos
+    from vidcap.pipelines.stages.records import make_records
 
     spec = type(spec).from_json(json.loads(json.dumps(spec.to_json())))
-    found = extract_inputs(
-        find_videos([videos]).videos,
-        spec,
-        Supplied(WeightFinder(weights or {}), None, [], False),
-        Config({}),
-        None,
-    )
-    return sorted(found, key=lambda video: video.id)
+    job = plan_inputs(spec, Supplied(WeightFinder(weights or {}), None, [], False), Config({}), None)
+    made = make_records(Source(str(video)), spec.lineage, job.open(0).prepare(spec.lineage))
+    return VideoData.of("", None, spec, {each.variant: each.record for each in made}, None)

@@ -1,4 +1,4 @@
-"""Vision transformers saved by OpenAI, OpenCLIP or `transformers`, renamed as timm names them.
+"""Vision transformers saved by OpenAI, OpenCLIP or `transformers`, renamed for the library that runs them.
 
 A file in any other layout is returned as it is. What is returned is then checked name by name.
 """
@@ -37,6 +37,16 @@ _TRANSFORMERS_CLIP = {
     r"\.self_attn\.out_proj\.": ".attn.proj.",
     r"\.self_attn\.([qkv])_proj\.": r".attn.\1.",
 }
+_OPENAI_TEXT = {
+    r"^token_embedding": "text_model.embeddings.token_embedding",
+    r"^positional_embedding": "text_model.embeddings.position_embedding.weight",
+    r"^ln_final": "text_model.final_layer_norm",
+    r"^transformer\.resblocks": "text_model.encoder.layers",
+    r"\.ln_(\d)\.": r".layer_norm\1.",
+    r"\.attn\.": ".self_attn.",
+    r"\.c_fc\.": ".fc1.",
+    r"\.c_proj\.": ".fc2.",
+}
 _TRANSFORMERS_DINOV2 = {
     r"^embeddings\.": "",
     r"^patch_embeddings\.projection\.": "patch_embed.proj.",
@@ -62,6 +72,17 @@ def clip_for_timm(tensors: Tensors) -> Tensors:
         if name in tensors:
             tensors[name] = tensors[name][new_axes]
     return {**tensors, "head.bias": torch.zeros(tensors["head.weight"].shape[:1])}
+
+
+def clip_text_for_transformers(tensors: Tensors) -> Tensors:
+    """The text tower and its projection, or nothing if the file lacks them."""
+    if "text_projection" not in tensors:
+        return _renamed(tensors, {}, r"text_(model|projection)\.(?!.*position_ids)")
+    text = _renamed(tensors, _OPENAI_TEXT, r"token_embedding|positional_embedding|ln_final|transformer\.")
+    for name in [name for name in text if ".in_proj_" in name]:
+        for letter, part in zip("qkv", text.pop(name).chunk(3), strict=False):
+            text[name.replace("in_proj_", f"{letter}_proj.")] = part
+    return text | {"text_projection.weight": tensors["text_projection"].transpose(0, -1)}
 
 
 def dinov2_for_timm(tensors: Tensors) -> Tensors:

@@ -46,7 +46,7 @@ def _install(folder):
         return real_load(name, *arguments, **keywords) if (folder / "real").exists() else _Colours(name)
 
     def decode(source, stages, settings, beat):
-        stem = Path(source.path).stem
+        stem = "shot" if callable(source) else Path(source.path).stem
         _log(folder, "decodes.log", stem)
         if (folder / f"{stem}.crash").exists():
             ctypes.string_at(0)

@@ -1,0 +1,1 @@
+"""Text against a cache's videos, through a backbone that has a text tower."""
