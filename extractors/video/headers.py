@@ -11,6 +11,7 @@ from .frame_names import numbered_series
 _MOST_BOXES = 10_000
 _MP4_STARTS = (b"ftyp", b"moov", b"mdat", b"free", b"wide", b"skip")
 _MATROSKA, _MATROSKA_VIDEO_TRACK = b"\x1a\x45\xdf\xa3", b"\x83\x81\x01"
+_MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"  # where the pictures begin, whose bytes may be any
 
 
 def has_edits_or_tracks(path: str) -> bool:
@@ -19,7 +20,7 @@ def has_edits_or_tracks(path: str) -> bool:
         with open_file(path) as file:
             head = file.read(16384)
             if head.startswith(_MATROSKA):
-                return head.count(_MATROSKA_VIDEO_TRACK) > 1
+                return head.partition(_MATROSKA_CLUSTER)[0].count(_MATROSKA_VIDEO_TRACK) > 1
             if head[4:8] not in _MP4_STARTS:
                 return False
             boxes = list(_boxes(file, 0, file.seek(0, os.SEEK_END), (b"moov", b"trak", (b"mdia", b"edts"))))

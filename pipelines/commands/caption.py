@@ -110,6 +110,7 @@ def _caption(arguments: argparse.Namespace) -> int:
     finally:
         if arguments.json and (records or result):  # after a stop too
             print(json.dumps(records, indent=1))
+    assert result
     if result.pages:
         note(f"Wrote {counted(len(result.pages), 'page')} to {arguments.explain}.")
     if result.failures:

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from support.jobs import vidcap_cache
 from support.toy_corpus import toy_cache, toy_splits
@@ -64,7 +65,8 @@ def test_matlab_writes_columns_first(case):
 @pytest.mark.parametrize("source", ["all.pt", "all.safetensors", "pt"])
 def test_torch_and_safetensors(case, source):
     case("feat-pt-pkl-mat")
-    expected = torch.load("pt/video0.pt" if source == "pt" else "all.pt")
+    load = load_file if source == "all.safetensors" else torch.load
+    expected = load("pt/video0.pt" if source == "pt" else source)
     features = imported(source).features
     np.testing.assert_array_equal(features["video0"], expected if source == "pt" else expected["video0"])
 

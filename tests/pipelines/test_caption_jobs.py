@@ -93,11 +93,11 @@ def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
 def test_lines_come_at_once_and_a_stop_prints_those_that_waited(job):
     job.use_real_networks()
     held = job.fault("clip1.wait")
-    process = job.spawn([BIN / "vidcap-caption", RUN, *CLIPS[:4], "--workers", "2"])
-    wait_until(lambda: f"clip0\t{RED}\n" in process.output() and "clip3" in job.decodes)
-    assert "clip2" not in process.output()
+    process = job.spawn([BIN / "vidcap-caption", RUN, *CLIPS, "--workers", "2"])
+    wait_until(lambda: f"clip0\t{RED}\n" in process.output() and len(job.decodes) >= 4)
+    assert process.output().count("\t") == 1
     process.send_signal(signal.SIGINT)
-    assert process.wait() == 130 and f"clip2\t{RED}\n" in process.output()
+    assert process.wait() == 130 and process.output().count("\t") > 1
     held.unlink()
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from importlib.metadata import version
 
 import pytest
@@ -45,10 +46,11 @@ def test_encoding_serves_captions_lists_and_predictions(job):
     for name, text in files.items():
         (job.folder / name).write_text(text, "cp1251")
     captions = job.folder / "captions.csv"
-    assert "--encoding" in call(evaluate.main, captions, "--references", captions).err
+    predictions = shutil.copy(captions, job.folder / "predictions.csv")
+    assert "--encoding" in call(evaluate.main, predictions, "--references", captions).err
     scored = call(
         evaluate.main,
-        captions,
+        predictions,
         "--references",
         captions,
         "--no-meteor",

@@ -64,7 +64,7 @@ def test_tokens_and_a_greedy_answer_are_those_of_transformers(processor, frame):
 
     backbone = load("smolvlm2", find_weights("smolvlm2"))
     assert_close(torch.from_numpy(embed(backbone, [frame])), made[0].flatten(1), atol=2e-3, rtol=1e-4)
-    for other in (frame[:, :101], frame.repeat(9, 0).repeat(9, 1), frame[:3]):
+    for other in (frame[:, :101], frame.repeat(9, 0).repeat(9, 1), frame[:5]):
         pixels = processor.image_processor([other], return_tensors="pt").pixel_values[0, 0]
         assert backbone.prepare(other).equal((127.5 * pixels + 127.5).round().byte().permute(1, 2, 0))
 

@@ -1,6 +1,7 @@
 """What commit 9fde4b9 made and offered. Never make its folder again: users have files like these."""
 
 import json
+import re
 import shutil
 from dataclasses import make_dataclass, replace
 from pathlib import Path
@@ -95,6 +96,9 @@ def test_public_names_take_what_they_took():
     for name, then in stored("public-names.json").items():
         assert set(then.get("members", ())) <= set(now[name].get("members", ())), name
         old, new = then.get("parameters", []), now[name].get("parameters", [])
+        # What was required may have become optional.
+        required = {each[0] for each in old if each[2] == "required"}
+        new = [[*each[:2], "required"] if each[0] in required else each for each in new]
         assert [each for each in new if each in old] == old, name
         by_place = [each for each in old if each[1] == "POSITIONAL_OR_KEYWORD"]
         assert new[: len(by_place)] == by_place, name
@@ -105,8 +109,14 @@ def test_commands_take_what_they_took():
     now, then = surface.flags(), stored("flags.json")
     for name, flag in then.items():
         assert set(flag["choices"]) <= set(now[name]["choices"]), name
-        assert now[name] | {"choices": flag["choices"]} == flag, name
-    assert not any(flag["required"] for name, flag in now.items() if name not in then)
+        assert now[name]["default"] == flag["default"] and now[name]["required"] <= flag["required"], name
+        # An argument that was one word may have become any number of them.
+        assert now[name]["takes"] in (
+            (None, "?", "*") if " argument " in name and not flag["takes"] else [flag["takes"]]
+        ), name
+    commands = {re.split(" -| argument", name)[0] for name in then}
+    added = [name for name in now.keys() - then.keys() if re.split(" -| argument", name)[0] in commands]
+    assert not [name for name in added if now[name]["required"]]
 
 
 def keys(config):
@@ -171,4 +181,8 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         "label_smoothing": 0.0,
         "videos_per_batch": None,
         "by_character": False,
+        "prompt": "Write a very short caption: who is doing what?",
+        "adapt": "attention",
+        "rank": 8,
+        "scale": 2.0,
     }

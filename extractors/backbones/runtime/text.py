@@ -1,5 +1,6 @@
 """Running a text tower, whose vectors lie among its image tower's rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from torch import nn
 
 from ....artifacts.pretrained import reading
 from .torch_runtime import ModuleRunner
+
+_NO_WORD = re.compile("▁*|<0x..>")  # a space, or one byte of a character that has no token
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class TextTower:
         """Whether the tokenizer knows nothing of it, as SigLIP's knows no Chinese."""
         pieces = zip((encoding := self._encode(text)).ids, encoding.tokens, strict=True)
         marks = self._tokenizer.get_added_tokens_decoder()
-        return not any(id_ not in marks and token.strip("▁") for id_, token in pieces)
+        return not any(id_ not in marks and not _NO_WORD.fullmatch(token) for id_, token in pieces)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """(texts, width), each of length 1."""

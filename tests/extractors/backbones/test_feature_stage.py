@@ -25,7 +25,7 @@ class Frame(int):
 
 
 def numbering(window, batch_size=5):
-    spec, batches = SimpleNamespace(window=window), []
+    spec, batches = SimpleNamespace(window=window, dtype="float32"), []
 
     def embed(windows):
         batches.append(len(windows))

@@ -99,7 +99,7 @@ def test_the_command_skips_what_is_finished_and_can_show_validation_alone(cache,
     folder, compared = done
     before, config = snapshot(folder, "*.json"), write_config(tmp_path / "small.toml", CONFIG)
     command = (cache, "--recipe", folder / "mine.toml", "--out", folder / "runs", "--config", config)
-    again, val = call(main, *command), call(main, *command, "--split", "val")
+    again, val = (call(main, *command, "--no-meteor", *more) for more in ((), ("--split", "val")))
     assert (again.status, again.out) == (0, compared.text + "\n")
     assert "6 runs: 6 finished, 0 to do" in again.err and '"lacking" is only quoted' in again.err
     assert "6 val videos" in val.out and "published" not in val.out
