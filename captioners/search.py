@@ -78,7 +78,8 @@ def candidates(
         best_scores = torch.cat([best_scores, final], 1).topk(n_best).values
 
         # Log-probabilities only fall, so a hypothesis can do no better than keep its own to the limit.
-        ceiling = top / (max_words + 1) ** settings.length_penalty
+        reach = min(max_words, length + (settings.lookahead or max_words))
+        ceiling = top / (reach + 1) ** settings.length_penalty
         live = ~ends & (ceiling > best_scores[:, -1:])
         video, place = live.nonzero(as_tuple=True)
         if not len(video):

@@ -77,3 +77,5 @@ class SearchSettings(Settings):
     length_penalty: Annotated[float, Interval(ge=0, le=2)] = (
         0.5  # a finished caption scores its log-probability / steps ** this
     )
+    # Drop a caption that could not win even if so many more tokens cost nothing. None looks to the limit.
+    lookahead: Annotated[int, Interval(ge=1, le=MOST_WORDS)] | None = None

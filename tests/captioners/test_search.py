@@ -70,6 +70,20 @@ def test_a_batch_equals_one_video_at_a_time_with_no_state(beam, penalty):
     assert found == [plain_beam_search(model, video, beam, 6, penalty) for video in each_video(videos)]
 
 
+def test_a_short_lookahead_takes_fewer_steps_and_a_long_one_changes_nothing():
+    model, videos, steps = model_that_ends_now_and_then(), random_videos(6), []
+    with torch.no_grad():
+        model.output.bias[END] += 2
+    model.output.register_forward_hook(lambda *_: steps.append(None))
+
+    def search(lookahead):
+        steps.clear()
+        return beam_search(model, videos, SearchSettings(5, 40, 1.0, lookahead)), len(steps)
+
+    (found, count), (quick, fewer) = search(None), search(2)
+    assert search(40) == (found, count) and fewer < count and all(quick)
+
+
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
 def test_a_wide_beam_finds_the_best_of_all_captions(penalty):
     model, videos = model_that_ends_now_and_then(vocabulary=7), random_videos(5)

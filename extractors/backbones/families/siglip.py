@@ -26,6 +26,11 @@ class _Pooled(nn.Module):
         return self.tower(inputs).pooler_output
 
 
+def _tokens_first(head: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """The layout that torch's attention works in. Given another, it multiplies token by token."""
+    return inputs[0].transpose(0, 1).contiguous().transpose(0, 1)
+
+
 def _config(weights: Weights) -> Any:
     return read_config(Path(weights.path), SiglipConfig)
 
@@ -33,10 +38,9 @@ def _config(weights: Weights) -> Any:
 def build(spec: BackboneSpec, weights: Weights) -> Built:
     assert spec.preprocessing is not None
     config = _config(weights).vision_config
-    size, network = (
-        (config.image_size,) * 2,
-        _Pooled(Path(weights.path), "vision_model.", SiglipVisionModel, config),
-    )
+    network = _Pooled(Path(weights.path), "vision_model.", SiglipVisionModel, config)
+    network.tower.head.register_forward_pre_hook(_tokens_first)
+    size = (config.image_size,) * 2
     return Built(
         network, replace(spec.preprocessing, resize=size, crop=size), config.hidden_size, ("transformers",)
     )
