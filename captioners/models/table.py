@@ -70,7 +70,7 @@ _VLM_TRAINING = {
     "average_epochs": 0.0,
     "standardize": False,
 }
-_VLM_SEARCH = {"beam": 12, "length_penalty": 1.0, "lookahead": 6}
+_VLM_SEARCH = {"beam": 12, "length_penalty": 1.0, "lookahead": 2}
 
 MODELS = {
     "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
