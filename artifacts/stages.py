@@ -27,6 +27,7 @@ class Timeline:
     duration_seconds: float  # to the end of the last frame
     width: int
     height: int
+    start: Source | None = None  # the file, and when the first frame shows in it: for a stage that hears
 
     @property
     def frame_count(self) -> int:

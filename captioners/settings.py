@@ -65,6 +65,7 @@ class TrainSettings(Settings):
     # In place of `batch_size`. An epoch then takes each video once, with up to `captions_per_video` captions.
     videos_per_batch: Count | None = None
     by_character: bool = False  # in scripts without spaces each character is a word, for training and scores
+    typical_captions: Count | None = None  # learn only so many of a video's: those most like its others
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from .captioning.api import caption
     from .captioning.loaded import LoadedCaptioner, load_captioner
     from .captioning.results import Caption, Captioned, Shot
+    from .comparison.api import compare
+    from .comparison.results import Comparison
     from .dataset.examples import Dataset, Example, open_dataset
     from .evaluation.api import Evaluation, evaluate
     from .experiments.comparing import Compared, train_recipe
@@ -21,6 +23,7 @@ __all__ = [
     "Caption",
     "Captioned",
     "Compared",
+    "Comparison",
     "Dataset",
     "Evaluation",
     "Example",
@@ -31,6 +34,7 @@ __all__ = [
     "Summary",
     "Trained",
     "caption",
+    "compare",
     "evaluate",
     "extract",
     "extract_recipe",
@@ -49,6 +53,8 @@ __getattr__ = lazy_names(
         ".captioning.results": "Caption Captioned Shot",
         ".dataset.examples": "Dataset Example open_dataset",
         ".evaluation.api": "Evaluation evaluate",
+        ".comparison.api": "compare",
+        ".comparison.results": "Comparison",
         ".experiments.comparing": "Compared train_recipe",
         ".experiments.extracting": "extract_recipe",
         ".extraction.api": "extract",

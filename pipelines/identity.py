@@ -1,13 +1,13 @@
 """Which settings go into a cache's keys and a recipe's run names.
 
-Those of the first release always do. Any other does only when it is not at its default, so that adding a
-setting redoes nobody's work. Such a default must therefore mean "as before", and must never change.
+Those of a class's first release always do. Any other does only when it is not at its default, so that
+adding a setting redoes nobody's work. Such a default must therefore mean "as before", and must never change.
 """
 
 from dataclasses import MISSING, asdict, fields
 from typing import Any
 
-# By class. Nothing may be added to this or taken from it.
+# By class. Once released, a line never changes.
 _FIRST_RELEASE = {
     "DecodeSettings": "decoder pixel_aspect tone_map folder_fps",
     "TrackSettings": "flow remove_camera end_at_cuts short_side max_spread_pixels",
@@ -19,6 +19,8 @@ _FIRST_RELEASE = {
     "average_epochs self_critical min_word_count max_caption_words rows standardize precision",
     "SearchSettings": "beam max_words length_penalty",
     "LstmSettings": "width attention_width dropout feature_dropout",
+    "LstmESettings": "width attention_width dropout feature_dropout relevance",
+    "TransformerSettings": "width heads blocks dropout feature_dropout",
     "TdConvEdSettings": "width attention_width kernel encoder_blocks decoder_blocks dropout feature_dropout "
     "offset_rate",
     "TsaSettings": "segments embedding_width lstm_width attention_width dropout encoder_dropout encoder_rate "

@@ -13,8 +13,9 @@ from ...artifacts.settings import from_mapping
 from ...parsing.pretrained_tokenizer import PretrainedTokenizer
 from ...parsing.tokenizers import Tokenizer, WordTokenizer
 from ..settings import Sizes, TrainSettings
-from .lstm.settings import LstmSettings
+from .lstm.settings import LstmESettings, LstmSettings
 from .tdconved.settings import TdConvEdSettings
+from .transformer.settings import TransformerSettings
 from .tsa_ed.settings import TsaSettings
 from .vlm.settings import VlmSettings
 
@@ -82,6 +83,8 @@ MODELS = {
     "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", LstmSettings),
     "s2vt": ModelSpec("lstm.s2vt.S2vt", LstmSettings),
     "ta": ModelSpec("lstm.ta.Ta", LstmSettings),
+    "lstm-e": ModelSpec("lstm.lstm_e.LstmE", LstmESettings),
+    "transformer": ModelSpec("transformer.model.Transformer", TransformerSettings, {}, _TDCONVED_TRAINING),
     "vlm": ModelSpec(
         "vlm.model.Vlm", VlmSettings, {}, _VLM_TRAINING, tokenizer=PretrainedTokenizer, search=_VLM_SEARCH
     ),

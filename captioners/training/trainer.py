@@ -72,10 +72,15 @@ class Trainer:
             val_cider = self._cider(self._averaged) if len(self._val.ids) > 1 else None
         self.history.append(Epoch(number, train_loss, rate, val_loss, val_cider, figures))
         if best_epoch(self.history).number == number:
-            self.best_weights = {
-                name: each.cpu().clone() for name, each in self._saved(self._averaged).items()
-            }
+            self.best_weights = self._copy_of_weights()
         return self.history[-1]
+
+    def starting_point(self) -> tuple[float, dict[str, Tensor]] | None:
+        """Before any epoch: the validation CIDEr and the weights. None with too few videos for a CIDEr."""
+        return (self._cider(self._averaged), self._copy_of_weights()) if len(self._val.ids) > 1 else None
+
+    def _copy_of_weights(self) -> dict[str, Tensor]:
+        return {name: each.cpu().clone() for name, each in self._saved(self._averaged).items()}
 
     def _learn(self, number: int, advance: Callable[[int], None]) -> tuple[float, dict[str, float]]:
         settings, device = self._settings, self._loader.device

@@ -14,6 +14,9 @@ from .table import backbone_spec
 def find_weights(choice: Choice, file: Path | None = None) -> Weights:
     """Return `file` if one is given, else the published weights, fetched if they are not on disk yet."""
     spec, name = backbone_spec(choice), name_of(choice)
+    if spec.hears:
+        require(file is None, f"{name} has no weights, so --weights cannot name it.")
+        return Weights("", "")
     if file is not None:
         path = Path(file).expanduser().absolute()
         if spec.has_folder:
@@ -45,7 +48,7 @@ def find_weights(choice: Choice, file: Path | None = None) -> Weights:
 
 def is_pinned(spec: BackboneSpec, weights: Weights) -> bool:
     """Whether these are the very weights that vidcap is tested with."""
-    return spec.source is not None and spec.source.sha256 == weights.sha256
+    return spec.hears or (spec.source is not None and spec.source.sha256 == weights.sha256)
 
 
 def _timm_source(spec: BackboneSpec) -> Published:

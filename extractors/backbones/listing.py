@@ -17,6 +17,8 @@ def feature_lines() -> list[str]:
 
 
 def _row(spec: BackboneSpec) -> tuple[str, ...]:
+    if spec.hears:
+        return spec.name, str(spec.width), spec.layer, "sound", "-", "none needed"
     assert spec.preprocessing is not None and spec.source is not None
     size = "x".join(map(str, spec.preprocessing.crop))
     if spec.kind == "clip":

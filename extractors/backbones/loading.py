@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...artifacts.errors import InputError, require, require_extra
 from ...artifacts.files import digest
 from ...artifacts.own_code import Choice, name_of
+from ..audio.mfcc import Mfcc
 from ..devices import has_native_bfloat16, worker_devices
 from ..weights.files import Weights
 from ..weights.notes import recall, remember
@@ -46,19 +47,21 @@ def load_backbone(
     device: str,
     threads: int,
     calibration: bytes | None = None,
-) -> "Backbone":
+) -> "Backbone | Mfcc":
     """Make a backbone ready on `device`, one of `worker_devices`. Sets the process's torch threads.
 
     int8 needs `calibration`, from `calibration.calibrate`.
     """
+    if (spec := backbone_spec(choice)).hears:
+        return Mfcc()
+
     from importlib.metadata import version
 
     import torch
 
     from .backbone import Backbone, is_out_of_memory
 
-    spec, name = backbone_spec(choice), name_of(choice)
-    precision = choose_precision(spec, settings.precision, device)
+    name, precision = name_of(choice), choose_precision(spec, settings.precision, device)
     torch.set_num_threads(threads)
     built = build(spec, weights)
     batch_size = settings.batch_size or _batch_size(spec, device)

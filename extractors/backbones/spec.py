@@ -59,6 +59,7 @@ class BackboneSpec:
     sampling: Mapping[str, Any] = field(default_factory=dict, hash=False)  # defaults, over [sampling]'s
     dtype: Literal["float32", "float16"] = "float32"  # of its rows in the cache
     language_megabytes: int = 0  # of the language model that reads its rows, if its folder holds one
+    hears: bool = False  # its rows are of the sound, and it has no network and no weights
 
     @property
     def has_folder(self) -> bool:

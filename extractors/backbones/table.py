@@ -34,6 +34,9 @@ _KINETICS = Preprocessing(
 
 _MIDDLE = (127.5, 127.5, 127.5)  # as mean and deviation, it gives pixels from -1 to 1
 
+_GOOGLENET = replace(_TORCHVISION, mean=_MIDDLE, std=_MIDDLE)  # what torchvision's `transform_input` comes to
+_GOOGLENET_FILE = WebFile("https://download.pytorch.org/models/googlenet-1378be20.pth", "1378be20")
+
 _RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 _RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
 _SMOLVLM2_SHA256 = "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1"
@@ -116,6 +119,7 @@ BACKBONES = {
         _resnet("resnet152", 2048, "tv_in1k", 1100),
         _vgg("vgg16"),
         _vgg("vgg19"),
+        BackboneSpec("googlenet", "googlenet", "googlenet", "pool5", 1024, _GOOGLENET, _GOOGLENET_FILE, 300),
         _clip(32),
         _clip(16),
         _siglip(),
@@ -128,6 +132,7 @@ BACKBONES = {
         _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, (900, 1100), sha256=_SMOLVLM2_SHA256),
         _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, (900, 2200), sha256=_SMOLVLM2_500M_SHA256),
         _smolvlm2("smolvlm2-2.2b", "2.2B", 384, 81 * 2048, (3600, 8500), _SHARDS),
+        BackboneSpec("mfcc", "mfcc", "mfcc", "mean and deviation", 40, None, None, 0, hears=True),
     )
 }
 # The backbones whose folder also holds a language model that reads their rows. The default comes first.

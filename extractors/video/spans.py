@@ -4,6 +4,7 @@ Most containers cannot be trusted to seek, so the spans take their frames from d
 """
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -75,6 +76,10 @@ class Span:
         )
         part, size = Source("", start_seconds, end_seconds), (whole.width, whole.height)
         self.first, self.timeline = cut(whole.times_seconds, whole.duration_seconds, part, size)
+        start = whole.start and Source(
+            whole.start.path, (whole.start.start_seconds or 0.0) + float(whole.times_seconds[self.first])
+        )
+        self.timeline = replace(self.timeline, start=start)
 
     def frames(self, wanted: Indices) -> Generator[tuple[int, Frame]]:
         yield from zip(wanted.tolist(), self._spans.frames(wanted + self.first), strict=True)

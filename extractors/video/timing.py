@@ -89,4 +89,5 @@ def cut(times: Seconds, end_seconds: float, source: Source, size: tuple[int, int
         # A still picture may stay up long after the span is over.
         finish = min(finish, float(times[first]) + end - start)
     finish = max(finish, float(times[stop - 1]))
-    return first, Timeline(times[first:stop] - times[first], finish - float(times[first]), *size)
+    begins = Source(source.path, float(times[first]))
+    return first, Timeline(times[first:stop] - times[first], finish - float(times[first]), *size, begins)

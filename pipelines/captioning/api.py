@@ -21,6 +21,7 @@ from ..arguments import PathLike, as_list, choices, choose_cluster
 from ..config import ConfigSource, load_config
 from ..console import note, progress, warn
 from ..dataset.inputs import Inputs, matching_inputs
+from ..pages.index import write_index
 from ..runs.folder import RunFolder
 from ..runs.weights import WeightFinder
 from ..sources.content import stamp
@@ -34,7 +35,7 @@ from .collecting import Collector, OnShot
 from .job import CaptionJob, CaptionTask, Finished, plan_inputs
 from .journal import Journal, Progress
 from .opening import ModelChoice, OpenedModel, Supplied, check_n_best, is_pretrained, one_device
-from .output import Output, check_target, files_for, journal_folder
+from .output import Output, check_target, files_for, journal_folder, plain_name
 from .results import Captioned
 
 if TYPE_CHECKING:
@@ -154,6 +155,12 @@ def caption(
 
     shown = {id_: Path(explain or "", path.name) for id_, path in pages.items()}
     result = collector.result(shown, by_shots=shots)
+    if folder and result.pages:
+        # A video that is itself called "index" keeps its page's name.
+        name = plain_name(
+            "index" + f"-{part.index}" * (part.count > 1), {each.name.casefold() for each in pages.values()}
+        )
+        write_index(folder / name, result.pages, result.captions)
     # A trained model's limit is its longest training caption, which a whole caption may reach.
     cut = [id_ for id_, rows in result.shots.items() for each in rows if each.unfinished]
     if cut and is_pretrained(run):

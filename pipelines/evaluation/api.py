@@ -31,6 +31,9 @@ class Evaluation:
     without_predictions: list[str]
     notes: list[str]
     fits: list[tuple[str, str, float]] = field(default_factory=list)  # each id, caption and fit, worst first
+    references: dict[str, list[str]] = field(default_factory=dict, repr=False)  # of the predictions
+    reference_ids: dict[str, str] = field(default_factory=dict, repr=False)  # what the references call each
+    training: list[str] = field(default_factory=list, repr=False)  # the references of the train split
 
 
 def evaluate(
@@ -116,6 +119,14 @@ def evaluate(
         without_references,
         without_predictions,
         notes + scores.notes,
+        references=truths,
+        reference_ids={id_: video for video, id_ in scored.items()},
+        training=[
+            text
+            for id_, texts in theirs.captions.items()
+            if theirs.splits.get(id_) == "train"
+            for text in texts
+        ],
     )
     if space is None:
         return result
@@ -124,6 +135,16 @@ def evaluate(
         space, {id_: [text] for id_, text in kept.items()}, theirs.aliases, None, strict=True
     )
     return _with_fit(result, fitted, space)
+
+
+def read_predictions(path: Path) -> dict[str, str]:
+    """A file's one caption of each video, by the file's own ids."""
+    files, notes = CaptionFiles([path], CaptionOptions(None, None, None, (), PREDICTION_NAMES)), []
+    captions = _single_captions(files.joined(needs_splits=False), notes)
+    for line in files.readings():
+        note(line)
+    warn(*notes)
+    return captions
 
 
 def _without_references(

@@ -16,6 +16,7 @@ from ..arguments import PathLike, choices, choose_cluster
 from ..config import Config, ConfigSource, load_config
 from ..workers.settings import JobSettings
 from . import formats
+from .given import read_given
 from .plan import plan_rows
 from .recipe_file import RecipeFile, merged, read_recipe
 from .results import Line, add_meteor, make_table
@@ -81,6 +82,8 @@ def train_recipe(
     if tensorboard and cluster is None:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
 
+    files_given = read_given(read, planned, split)
+
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     failed = run_missing(
         [run for each in planned.values() for run in each.runs],
@@ -91,7 +94,7 @@ def train_recipe(
     )
     if meteor:
         add_meteor(planned.values(), split)
-    table = make_table(read, planned, split)
+    table = make_table(read, planned, split, files_given.values(), meteor)
     contents = {
         "md": formats.markdown(table).encode(),
         "csv": formats.csv(table),

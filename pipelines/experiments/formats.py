@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 
+from ...captioners.metrics.bootstrap import COMPARED
 from ...parsing.wording import counted
 from ..console import one_line
 from ..evaluation.score_tables import delimited
-from .bootstrap import COMPARED
 from .recipe_file import COLUMNS
 from .results import Line, Table
 
@@ -31,6 +31,10 @@ def _figure(line: Line, key: str) -> str:
     return f"{line.means[key]:.1f}" + (f" ± {line.spreads[key]:.1f}" if key in line.spreads else "")
 
 
+def _without_runs(line: Line) -> str:
+    return "predictions" if line.predictions else "published"
+
+
 def _grid(table: Table) -> tuple[list[list[str]], str]:
     """The headings and the cells, and each column's side: l or r."""
     compared = next((key for key in reversed(COMPARED) if key in table.columns), "CIDEr")
@@ -38,7 +42,7 @@ def _grid(table: Table) -> tuple[list[list[str]], str]:
         ["Model", "Source", *(COLUMNS[key] for key in table.columns), f"Δ {COLUMNS[compared]}", "Against"]
     ]
     for line in table.lines:
-        source = counted(len(line.runs), "seed") if line.runs else "published"
+        source = counted(len(line.runs), "seed") if line.runs else _without_runs(line)
         difference = "{:+.1f} ({:+.1f}, {:+.1f})".format(*line.differences[compared]) if line.baseline else ""
         figures = (_figure(line, key) for key in table.columns)
         rows.append([line.label, source, *figures, difference, line.baseline or ""])
@@ -105,7 +109,7 @@ def csv(table: Table) -> bytes:
     heading += ["against", *(f"{key}_{part}" for key in COMPARED for part in ("difference", "low", "high"))]
     rows = [[*heading, "runs"]]
     for line in table.lines:
-        cells = [one_line(line.label), "measured" if line.runs else "published", len(line.runs) or ""]
+        cells = [one_line(line.label), "measured" if line.runs else _without_runs(line), len(line.runs) or ""]
         cells += [each.get(key, "") for key in keys for each in (line.means, line.spreads)]
         cells += [one_line(line.baseline or "")]
         cells += [part for key in COMPARED for part in line.differences.get(key, ("", "", ""))]

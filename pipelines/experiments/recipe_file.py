@@ -31,13 +31,14 @@ _MOST_RUNS = 10_000
 @dataclass(frozen=True)
 class Row:
     label: str
-    model: Choice | None  # None in a row that is only quoted
+    model: Choice | None  # None in a row that is only quoted, or is a file of predictions
     features: tuple[Choice, ...]  # empty for the cache's only ones
     tdd: Choice | None
     settings: Sections
     init: str | None  # the label of the row whose runs it starts from
     baseline: str | None  # and of the one that it is compared with
     published: dict[str, float]  # as papers print them
+    predictions: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ _ROW = _SHARED | {
     "label": _Text,
     "model": _Names,
     "init": _Names,
+    "predictions": _Text,
     "published": Annotated[dict[_Column, _Figure], f"numbers by name, from {', '.join(COLUMNS)}"],
 }
 
@@ -104,7 +106,7 @@ def read_recipe(source: PathLike, overrides: Mapping[str, Mapping[str, Any]] | N
                 rows[row.label] = _completed(row, overrides, path.parent)
     with _within(given):
         for row in rows.values():
-            if row.baseline is not None:
+            if row.baseline is not None and not getattr(rows.get(row.baseline), "predictions", None):
                 _trained_row(row.baseline, rows, "baseline")
     return RecipeFile(
         path.stem,
@@ -171,10 +173,19 @@ def _spread(
 ) -> Iterator[Row]:
     """One row for each combination of the lists in `values`."""
     published = values.get("published", {})
+    if "predictions" in values:
+        for name in values.keys() - {"predictions", "label", "baseline", "published"}:
+            raise InputError(f"a row of predictions is not trained, so leave out its {name}.")
+        file, baseline = (
+            Path(os.path.expandvars(values["predictions"])),
+            values.get("baseline", top.get("baseline")),
+        )
+        yield Row(values.get("label", file.stem), None, (), None, {}, None, baseline, published, file)
+        return
     if "model" not in values and "init" not in values:
         require(
             values.keys() == {"label", "published"} and bool(published),
-            "it needs a model, or an init, or else just a label and published figures.",
+            "it needs a model, an init or predictions, or else just a label and published figures.",
         )
         yield Row(values["label"], None, (), None, {}, None, None, published)
         return
@@ -235,7 +246,14 @@ def _spelled(axis: tuple[str, str], value: Any) -> str:
 def _completed(row: Row, overrides: Sections, folder: Path) -> Row:
     """With the overrides laid over its settings, and a user's own files found from the recipe's `folder`."""
     if row.model is None:
-        return row
+        unset = str(row.predictions).startswith(
+            "$"
+        )  # a variable that is not set, which the message should show
+        return (
+            row
+            if unset or not row.predictions
+            else replace(row, predictions=folder / row.predictions.expanduser())
+        )
     model, tdd = parse_choice(row.model, folder), row.tdd and parse_choice(row.tdd, folder)
     features = tuple(parse_choice(each, folder) for each in row.features)
     settings = merged(row.settings, {name: overrides.get(name, {}) for name in TRAINING_SECTIONS})

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 
 import numpy as np
 
+from ...captioners.metrics.bootstrap import COMPARED, RESAMPLES, intervals
 from ...captioners.metrics.ngrams import Floats
 from ...captioners.metrics.scoring import VideoStatistics, one_caption_note, score
 from ...parsing.wording import counted
 from ..evaluation.score_tables import HEADINGS
 from ..runs.folder import RunFolder
-from .bootstrap import COMPARED, RESAMPLES, intervals
-from .plan import PlannedRow
-from .recipe_file import RecipeFile
+from .given import GivenRow
+from .plan import Data, PlannedRow
+from .recipe_file import RecipeFile, Row
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,12 @@ class Line:
     """Figures are as papers print them: scores × 100, parameters in millions."""
 
     label: str
-    runs: list[Path]  # none for published figures
+    runs: list[Path]  # none for published figures, or a file of predictions
     means: dict[str, float]
     spreads: dict[str, float] = field(default_factory=dict)  # sample standard deviations over the runs
     baseline: str | None = None
     differences: dict[str, tuple[float, float, float]] = field(default_factory=dict)  # with the 95% interval
+    predictions: Path | None = None  # the file that was scored, in place of runs
 
 
 @dataclass(frozen=True)
@@ -37,37 +40,64 @@ class Table:
     notes: list[str]
 
 
+@dataclass(frozen=True)
 class _Measured:
-    def __init__(self, planned: PlannedRow, split: str, scorers: dict[str, VideoStatistics]) -> None:
-        self.row, self.data, self._by_character = planned.row, planned.data, planned.by_character
-        self.runs = [run.out for run in planned.runs if RunFolder(run.out).finished]
-        self.missing = len(planned.runs) - len(self.runs)
-        figures = [self._figures(run, split) for run in self.runs]
-        keys = [key for key in (figures or [{}])[0] if all(key in each for each in figures)]
-        self.means = {key: fmean(each[key] for each in figures) for key in keys}
-        self.spreads = {key: stdev(each[key] for each in figures) for key in keys if len(figures) > 1}
-        self._split, self._scorers, self._statistics = split, scorers, None
+    """A row's figures and predictions: of each finished run, or of its file."""
 
-    def _figures(self, run: Path, split: str) -> dict[str, float]:
-        metrics = RunFolder(run).read_metrics()
-        rates = [epoch.captions_per_second for epoch in metrics["epochs"]]
-        return {key: 100 * value for key, value in metrics[split].items()} | {
-            "parameters": RunFolder(run).count_parameters() / 1e6,
-            "seconds": fmean(self.data.training_captions / rate for rate in rates),
-        }
+    row: Row
+    planned: PlannedRow  # itself, or the row whose videos it is scored on
+    runs: list[Path]
+    figures: list[dict[str, float]]
+    predictions: list[dict[str, str]]
 
+    @classmethod
+    def of_runs(cls, planned: PlannedRow, split: str) -> "_Measured":
+        folders, figures = [RunFolder(run.out) for run in planned.runs if RunFolder(run.out).finished], []
+        for folder in folders:
+            metrics = folder.read_metrics()
+            rates = [epoch.captions_per_second for epoch in metrics["epochs"]]
+            costs = {
+                "parameters": folder.count_parameters() / 1e6,
+                "seconds": fmean(planned.data.training_captions / rate for rate in rates),
+            }
+            figures.append({key: 100 * value for key, value in metrics[split].items()} | costs)
+        predictions = [folder.read_predictions(split) for folder in folders]
+        return cls(planned.row, planned, [folder.path for folder in folders], figures, predictions)
+
+    @classmethod
+    def of_file(cls, given: GivenRow, meteor: bool) -> "_Measured":
+        like = given.like
+        scores = score(given.predictions, like.data.references, meteor=meteor, by_character=like.by_character)
+        return cls(
+            given.row,
+            like,
+            [],
+            [{key: 100 * each for key, each in scores.corpus.items()}],
+            [given.predictions],
+        )
+
+    @property
+    def data(self) -> Data:
+        return self.planned.data
+
+    @cached_property
+    def means(self) -> dict[str, float]:
+        keys = [key for key in self.figures[0] if all(key in each for each in self.figures)]
+        return {key: fmean(each[key] for each in self.figures) for key in keys}
+
+    @property
+    def spreads(self) -> dict[str, float]:
+        return {key: stdev(each[key] for each in self.figures) for key in self.means if self.figures[1:]}
+
+    @cached_property
     def statistics(self) -> Floats:
-        if self._statistics is None:
-            if (key := f"{self.data.key} {self._by_character}") not in self._scorers:
-                self._scorers[key] = VideoStatistics(self.data.references, by_character=self._by_character)
-            predictions = (RunFolder(run).read_predictions(self._split) for run in self.runs)
-            self._statistics = np.stack(list(map(self._scorers[key], predictions)))
-        return self._statistics
+        scorer = VideoStatistics(self.data.references, by_character=self.planned.by_character)
+        return np.stack(list(map(scorer, self.predictions)))
 
     def differences(self, other: "_Measured") -> dict[str, tuple[float, float, float]]:
         seeds = [[run.name for run in each.runs] for each in (self, other)]
         paired = self.row.init == other.row.label and seeds[0] == seeds[1]
-        bounds = intervals(self.statistics(), other.statistics(), paired_runs=paired)
+        bounds = intervals(self.statistics, other.statistics, paired_runs=paired)
         return {
             key: (self.means[key] - other.means[key], 100 * bounds[key][0], 100 * bounds[key][1])
             for key in COMPARED
@@ -87,20 +117,26 @@ def add_meteor(planned: Iterable[PlannedRow], split: str) -> None:
                 folder.add_score(split, scores)
 
 
-def make_table(recipe: RecipeFile, planned: Mapping[str, PlannedRow], split: str) -> Table:
-    scorers: dict[str, VideoStatistics] = {}
-    every = {label: _Measured(each, split, scorers) for label, each in planned.items()}
-    measured = {label: each for label, each in every.items() if each.runs}
+def make_table(
+    recipe: RecipeFile,
+    planned: Mapping[str, PlannedRow],
+    split: str,
+    given: Iterable[GivenRow] = (),
+    meteor: bool = False,
+) -> Table:
+    """`meteor` is for the `given` rows, which are scored here."""
+    every = {label: _Measured.of_runs(each, split) for label, each in planned.items()}
     notes = [
-        f'"{label}" lacks {counted(each.missing, "run")}, which failed.'
+        f'"{label}" lacks {counted(missing, "run")}, which failed.'
         for label, each in every.items()
-        if each.missing
+        if (missing := len(each.planned.runs) - len(each.runs))
     ]
+    measured = {label: each for label, each in every.items() if each.runs}
+    measured |= {each.row.label: _Measured.of_file(each, meteor) for each in given}
     for label, each in measured.items():
-        alike = (one_caption_note(list(RunFolder(run).read_predictions(split).values())) for run in each.runs)
-        notes += [
-            f'"{label}", {run.name}: {text}' for run, text in zip(each.runs, alike, strict=True) if text
-        ][:1]
+        alike = (one_caption_note(list(captions.values())) for captions in each.predictions)
+        names = [run.name for run in each.runs] or ["its file"]
+        notes += [f'"{label}", {name}: {text}' for name, text in zip(names, alike, strict=True) if text][:1]
     lines = []
     for row in recipe.rows:
         if ours := measured.get(row.label):
@@ -109,7 +145,7 @@ def make_table(recipe: RecipeFile, planned: Mapping[str, PlannedRow], split: str
             if other.data.references != ours.data.references:
                 notes.append(f'"{row.label}" is not compared with "{baseline}": their videos differ.')
                 other = ours
-            line = Line(row.label, ours.runs, ours.means, ours.spreads)
+            line = Line(row.label, ours.runs, ours.means, ours.spreads, predictions=row.predictions)
             if other is not ours:
                 line = replace(line, baseline=baseline, differences=ours.differences(other))
             lines.append(line)
@@ -132,7 +168,9 @@ def _legend(
             f"A difference has its 95% interval, from {RESAMPLES:,} paired resamples of the videos and seeds."
         )
     if lacking := [
-        HEADINGS[key] for key in recipe.columns if any(key not in each.means for each in measured.values())
+        HEADINGS[key]
+        for key in recipe.columns
+        if key in HEADINGS and any(key not in each.means for each in measured.values())
     ]:
         notes.append(f"{', '.join(lacking)} is left out of rows with a run that was scored without it.")
     for each in measured.values():

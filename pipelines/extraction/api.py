@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Literal
 from ...artifacts.cache import Cache
 from ...artifacts.damage import mark_repaired
 from ...artifacts.errors import CacheError, require
+from ...artifacts.features import Features
+from ...artifacts.manifests import Manifest
 from ...artifacts.own_code import Choice, parse_choice
+from ...extractors.backbones.table import BACKBONES
 from ...parsing.captions import read_caption_files
 from ...parsing.formats.columns import CaptionOptions
 from ..arguments import PathLike, as_list, choices, choose_cluster
@@ -186,6 +189,9 @@ def _work(
             raise
     if variants:
         manifest.mark_repaired()
+        for variant in (each for each in variants if each.name in BACKBONES and BACKBONES[each.name].hears):
+            rows = Features(Manifest(cache), variant)
+            summary.silent = [id_ for id_ in videos if id_ in rows and not rows[id_].any()]
         warn_of_gaps(
             cache, {id_: each.content for id_, each in videos.items() if id_ not in summary.failed}, variants
         )

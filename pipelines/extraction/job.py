@@ -24,6 +24,7 @@ from ..stages.table import STAGES
 from ..workers.tasks import Job
 
 if TYPE_CHECKING:
+    from ...extractors.audio.mfcc import Mfcc
     from ...extractors.backbones.backbone import Backbone
 
 NetworkId = tuple[
@@ -77,7 +78,7 @@ class ExtractionJob(Job):
         for each in self.networks.values():
             if isinstance(code := each.backbone, OwnClass):  # which only a child may run, and then checks
                 require(code.file.is_file(), f"it does not see {code.file}")
-            else:
+            elif each.weights.path:
                 found = find_weights(each.backbone, Path(each.weights.path))
                 require(found == each.weights, f"it has other weights at {each.weights.path}")
         cache = Cache(self.cache)
@@ -104,13 +105,13 @@ class Worker:
 
     def __init__(self, job: ExtractionJob, slot: int) -> None:
         self.job, self._slot, self.threads = job, slot, job.settings.threads or 1
-        self._backbones: dict[object, Backbone] = {}
+        self._backbones: dict[object, Backbone | Mfcc] = {}
 
     @property
     def device(self) -> str:
         return worker_devices(self.job.device, self._slot + 1)[self._slot]
 
-    def backbone(self, variant: Variant) -> "Backbone":
+    def backbone(self, variant: Variant) -> "Backbone | Mfcc":
         job, key = self.job, variant.settings["network"]
         precision, sha256 = key["precision"], key.get("calibration")
         if (loaded := (network_id(variant), precision, sha256)) not in self._backbones:
@@ -126,7 +127,7 @@ class Worker:
             )
         return self._backbones[loaded]
 
-    def prepare(self, variants: Sequence[Variant]) -> dict[Variant, "Backbone"]:
+    def prepare(self, variants: Sequence[Variant]) -> dict[Variant, "Backbone | Mfcc"]:
         """Do all that should precede a video's time limit, and return the variants' backbones."""
         backbones = {each: self.backbone(each) for each in variants if STAGES[each.kind].backbone}
         for variant in variants:

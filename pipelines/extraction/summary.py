@@ -19,6 +19,7 @@ class Summary:
     features: list[str] = field(default_factory=list)  # as NAME@TAG
     sentences_parsed: int = 0
     finished: bool = False
+    silent: list[str] = field(default_factory=list)  # the videos whose features of sound are all zeros
 
     @property
     def pending(self) -> int:
@@ -36,6 +37,10 @@ def summary_lines(summary: Summary, *, causes: bool = True) -> list[str]:
         lines.append(f"Features: {', '.join(summary.features)}")
     if summary.sentences_parsed:
         lines.append(f"Parsed {counted(summary.sentences_parsed, 'sentence')}.")
+    if summary.silent:
+        lines.append(
+            f"No sound, and so zeros, in {counted(len(summary.silent), 'video')}: {listed(summary.silent)}"
+        )
     if causes:
         lines += cause_lines("Damaged, and the recovered frames used", summary.damaged)
         lines += cause_lines("Failed", summary.failed)

@@ -31,6 +31,8 @@ def write_page(
     indices = next(extracted, video.features[0].frame_indices)
     frames: list[int] = indices[row_indices(len(indices), rows)].tolist()
     stills, sections = Stills(), []
+    for each in (each for each in video.features if each.frame_indices[0] >= 0):
+        stills.seconds |= zip(each.frame_indices.tolist(), each.times_seconds.tolist(), strict=True)
     if isinstance(trace, TreeTrace):
         frames = [frames[row] for row in trace.rows]
 

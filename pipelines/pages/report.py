@@ -19,7 +19,7 @@ from ...parsing.wording import counted
 from ..evaluation.score_tables import HEADINGS
 from ..runs.description import Description
 from ..sources.content import require_unchanged
-from .curves import curve
+from .curves import curves
 from .markup import save_page, section, tag
 
 _CLIPS, _REFERENCES, _THUMBNAIL_PIXELS = 6, 4, 240
@@ -41,9 +41,8 @@ def write_report(
     """`metrics` is what metrics.json holds, and `clips` are the scored videos of `split`."""
     name, kept, epochs = path.absolute().parent.name, metrics["best_epoch"], metrics["epochs"]
     kind = ", self-critical" if about.train.self_critical else ""
-    summary = (
-        f"{name_of(about.model)}{kind}, seed {about.train.seed}. Epoch {kept} of {len(epochs)} was kept."
-    )
+    chosen = f"Epoch {kept} of {len(epochs)} was kept" if kept else "No epoch beat its start, which was kept"
+    summary = f"{name_of(about.model)}{kind}, seed {about.train.seed}. {chosen}."
     body = [
         tag("style", Path(__file__).with_suffix(".css").read_text("utf-8")),
         tag("header", tag("h1", tag("bdi", name)), tag("p.note", summary)),
@@ -88,8 +87,7 @@ def _curves(epochs: Sequence[Mapping[str, Any]], kept: int) -> Element:
         **figures,
         "Captions a second": {"train": column("captions_per_second")},
     }
-    drawn = (curve(title, series, kept) for title, series in charts.items())
-    return tag("div.curves", *(each for each in drawn if each is not None))
+    return tag("div.curves", *curves(charts, kept))
 
 
 def _clips(split: str, clips: Sequence[Clip], about: Description) -> list[Element]:

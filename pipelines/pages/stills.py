@@ -23,7 +23,7 @@ class Stills:
     def __init__(self) -> None:
         self.width, self.height = 360, 270  # the units of what is drawn on a picture
         self._images: dict[int, str] = {}
-        self._seconds: dict[int, float] = {}
+        self.seconds: dict[int, float] = {}  # by frame; the cache's own serve until the video is read
 
     def read(
         self, source: Source, settings: DecodeSettings, indices: Iterable[int], frame_count: int | None
@@ -35,10 +35,8 @@ class Stills:
         if len(images) < len(wanted) or frame_count not in (None, timeline.frame_count):
             raise VideoError("it has changed since it was extracted")
         self.width, self.height = _fitted(timeline.width, timeline.height, _SIDE_PIXELS)
-        self._images, self._seconds = (
-            images,
-            {index: float(timeline.times_seconds[index]) for index in images},
-        )
+        self._images = images
+        self.seconds |= {index: float(timeline.times_seconds[index]) for index in images}
 
     def definitions(self) -> Element:
         images = (
@@ -48,7 +46,11 @@ class Stills:
         return tag("svg.definitions", tag("defs", *images), aria_hidden="true")
 
     def label(self, index: int) -> str:
-        return f"frame {index}" + (f", {self._seconds[index]:.1f} s" if index in self._seconds else "")
+        return f"frame {index}" + (f", {self.moment(index)}" if index in self.seconds else "")
+
+    def moment(self, index: int) -> str | None:
+        """When a frame shows, if that is known."""
+        return f"{self.seconds[index]:.1f} s" if index in self.seconds else None
 
     def picture(self, index: int, *drawn: Element) -> Element:
         frame = [tag("use", href=f"#frame-{index}")] if index in self._images else []

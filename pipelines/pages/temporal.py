@@ -25,7 +25,7 @@ def temporal_sections(
                 "div.word",
                 tag("bdi", word),
                 stills.picture(frames[row]),
-                tag("p", f"row {row}, {weights[row]:.0%}"),
+                tag("p", f"{stills.moment(frames[row]) or f'row {row}'}, {weights[row]:.0%}"),
             )
             for word, weights, row in zip(
                 words, trace.attention, trace.attention.argmax(1).tolist(), strict=True
@@ -60,8 +60,11 @@ def temporal_sections(
 
 
 def _table(frames: Sequence[int], stills: Stills, rows: Sequence[Element]) -> Element:
-    heads = (tag("th", stills.picture(frame), str(row), scope="col") for row, frame in enumerate(frames))
-    head = tag("thead", tag("tr", tag("th", "row"), *heads))
+    heads = (
+        tag("th", stills.picture(frame), stills.moment(frame) or str(row), scope="col")
+        for row, frame in enumerate(frames)
+    )
+    head = tag("thead", tag("tr", tag("th", "time" if stills.seconds else "row"), *heads))
     return tag("div.scroll", tag("table.timeline", head, tag("tbody", *rows), style=f"--rows:{len(frames)}"))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...artifacts.records import Candidates, Clusters, FrameFeatures, Tracks
 from ...artifacts.variants import Variant
+from ...extractors.audio.mfcc import Mfcc
 from ...extractors.backbones.settings import NetworkSettings
 from ...extractors.features import FeatureStage
 from ...extractors.video.settings import DecodeSettings, Sampling
@@ -57,6 +58,10 @@ class Stage:
 
 
 def _features(given: Given) -> Any:
+    if isinstance(given.backbone, Mfcc):
+        from ...extractors.audio.stage import SoundStage
+
+        return SoundStage(given.backbone, given.settings["sampling"])
     return FeatureStage(given.backbone, given.settings["sampling"], given.allocate_rows)
 
 

@@ -26,7 +26,7 @@ class Trained:
     run: Path
     model: str
     epochs: int  # that were run
-    best_epoch: int  # whose weights were kept, from 1
+    best_epoch: int  # whose weights were kept, from 1; 0 if self-critical training did not beat its start
     val: dict[str, float]
     test: dict[str, float]
     predictions: dict[str, str]  # for the test videos, by id

@@ -15,6 +15,7 @@ from ...captioners.loader import choose_rows
 from ...captioners.settings import Sizes, TrainSettings
 from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
+from ...captioners.training.typical import most_typical
 from ...parsing.splits import SPLITS
 from ...parsing.tokenizers import Tokenizer
 from ...parsing.tokens import NO_SPACES, lacks_spaces, with_words, words
@@ -49,11 +50,11 @@ class TrainingData:
             training, settings.min_word_count
         )
         self._new_tokens = start and len(self.tokenizer) - start.about.sizes.vocabulary
+        train, val = ({each: self._texts[each] for each in self.ids[split]} for split in ("train", "val"))
+        if settings.typical_captions:
+            train = most_typical(train, settings.typical_captions, settings.by_character)
         self.train, self.val = (
-            Examples.of(
-                {each: self._texts[each] for each in self.ids[split]}, self.tokenizer, corpus.transitions
-            )
-            for split in ("train", "val")
+            Examples.of(each, self.tokenizer, corpus.transitions) for each in (train, val)
         )
         require(
             not settings.self_critical or len(self.ids["train"]) > 1,
@@ -109,6 +110,10 @@ class TrainingData:
             for split, ids in self.ids.items()
         )
         note(f"Split: {', '.join(parts)}.")
+        if len(self.train) < counts["train"]:
+            note(
+                f"Learning from {len(self.train):,}: each video's most typical (typical_captions in [train])."
+            )
         names = " + ".join(each.name for each in self.corpus.inputs.features)
         note(f"Features: {names}, {counted(self.sizes.rows, 'row')} of {self.sizes.feature_width:,} a video.")
         known = counted(self.tokenizer.count(), unit := self.tokenizer.unit)

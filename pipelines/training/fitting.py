@@ -80,17 +80,25 @@ class Fitting:
         memory = numerics.memory_errors("Lower batch_size or rows in [train], or the widths in [model].")
         with numerics.repeatable(self._device), numerics.at_most_threads(usable_cores()), memory:
             model, trainer = self.start()
+            start = trainer.starting_point() if self._description.train.self_critical else None
             if folder.has_checkpoint:
                 self._resume(trainer, folder, overwrite)
             logs = folder.path / TENSORBOARD
             with tensorboard_log(logs, trainer.history) if tensorboard else nullcontext() as log:
                 self._run_epochs(trainer, folder, log)
-            model.load_state_dict(trainer.best_weights, strict=False)  # which lack the frozen ones
+            best = best_epoch(trainer.history)
+            kept, weights = best.number, trainer.best_weights
+            if start and start[0] > (best.val_cider or 0.0):
+                warn(
+                    f"No epoch beat the starting point's val CIDEr of {100 * start[0]:.1f}, so that is kept."
+                )
+                kept, weights = 0, start[1]
+            model.load_state_dict(weights, strict=False)  # which lack the frozen ones
             predictions = {split: self._captions(model.eval(), split) for split in PREDICTIONS}
-        note(f"Scoring epoch {best_epoch(trainer.history).number}.")
+        note(f"Scoring epoch {kept}.")
         scores = self._scores(predictions, meteor)
-        metrics = self._metrics(trainer.history, scores)
-        folder.finish(self._description, trainer.best_weights, metrics, self._data.ids, predictions)
+        metrics = self._metrics(trainer.history, kept, scores)
+        folder.finish(self._description, weights, metrics, self._data.ids, predictions)
         self._report(folder, metrics, predictions, scores)
         return metrics, predictions["test"]
 
@@ -218,10 +226,10 @@ class Fitting:
         except OSError as error:
             warn(f"warning: the run is finished, but {REPORT} cannot be written: {error.strerror or error}.")
 
-    def _metrics(self, history: list[Epoch], scores: dict[str, Scores]) -> dict[str, Any]:
+    def _metrics(self, history: list[Epoch], kept: int, scores: dict[str, Scores]) -> dict[str, Any]:
         return {split: dict(scores[split].corpus) if split in scores else {} for split in PREDICTIONS} | {
             "signatures": {split: each.signature for split, each in scores.items()},
-            "best_epoch": best_epoch(history).number,
+            "best_epoch": kept,
             "vocabulary_coverage": self._data.coverage,
             "trained_with": {
                 "vidcap": version("vidcap"),

@@ -54,7 +54,7 @@ def about(request, finder):
     spec = model_spec(choice)
     network = {"weights": folder_sha256(finder.files["smolvlm2"]), "precision": "auto"}
     inputs = InputSpec([Variant("features", "smolvlm2", {"decode": {}, "sampling": {}, "network": network})])
-    narrow = {each.name: 6 for each in fields(spec.settings_class) if each.name.endswith("width")}
+    narrow = {each.name: 8 for each in fields(spec.settings_class) if each.name.endswith("width")}
     tokenizer = finder.tokenizer(spec, inputs.features, False).fit(list(chain(*CAPTIONS.values())), None)
     sizes = replace(SIZES, vocabulary=len(tokenizer), tokens=tokenizer.special)
     train = TrainSettings(**{**spec.training, "batch_size": 3, "epochs": 3, "decay": "cosine"})

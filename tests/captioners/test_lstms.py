@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from support.small_models import FEATURE_WIDTH, random_videos
 from support.tokens import END, FIRST_WORD, START, caption_batch
 from vidcap.captioners.batches import VideoBatch
-from vidcap.captioners.models.lstm.settings import LstmSettings
+from vidcap.captioners.models.lstm.settings import LstmESettings
 from vidcap.captioners.models.table import model_spec
 from vidcap.captioners.search import beam_search
 from vidcap.captioners.settings import SearchSettings, Sizes
@@ -18,10 +18,11 @@ SENTENCES = [[4, 5], [6, 7, 8, 9, 10], [11], [5, 5, 4], [9, 8], [6, 7, 4], [6, 7
 VIDEO_INDEX = torch.tensor([3, 0, 3, 2, 0, 0, 2, 3])  # in no order, and video 1 has no caption
 
 
-@pytest.fixture(params=["mp-lstm", "s2vt", "ta"])
+@pytest.fixture(params=["mp-lstm", "s2vt", "ta", "lstm-e"])
 def model(request):
     torch.manual_seed(0)
-    model = model_spec(request.param).build(LstmSettings(WIDTH, 5), Sizes(FEATURE_WIDTH, 12, 8)).eval()
+    spec = model_spec(request.param)
+    model = spec.build(spec.settings_class(WIDTH, 5), Sizes(FEATURE_WIDTH, 12, 8)).eval()
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.normal_(std=0.7)
@@ -142,3 +143,18 @@ def test_bfloat16_is_close_to_float32(model):
     assert_close(fast, exact, rtol=0.03, atol=0)
     ours, theirs = (torch.cat([g.flatten() for g in gradients(model, each)]) for each in (fast, exact))
     assert torch.cosine_similarity(ours, theirs, 0) > 0.99
+
+
+def test_lstm_e_adds_the_distance_between_a_video_and_its_bag_of_words():
+    model = (
+        model_spec("lstm-e").build(LstmESettings(WIDTH, relevance=0.3), Sizes(FEATURE_WIDTH, 12, 8)).eval()
+    )
+    videos, plain = random_videos(4), 0
+    for words, video in zip(SENTENCES, VIDEO_INDEX, strict=True):
+        bag = torch.bincount(torch.tensor(words), minlength=12) / len(words)
+        gap = model.project(model.standardize(videos.features[video].mean(0))) - bag @ model.words.weight
+        plain = plain + 0.3 * gap.dot(gap) / WIDTH / len(SENTENCES)
+    ours = model.loss(model.encode(videos), caption_batch(SENTENCES), VIDEO_INDEX).auxiliary
+    assert_close(ours, plain)
+    embeddings = [model.project.weight, model.words.weight]
+    assert_close(torch.autograd.grad(ours, embeddings), torch.autograd.grad(plain, embeddings))

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from support.jobs import call
+from support.pages import elements
 from support.small_models import WORD_MODELS
 from support.toy_corpus import add_captions, small, toy_cache, toy_splits, truth
 from support.tsa_inputs import SIZES
@@ -41,13 +42,15 @@ def first(cache, tmp_path_factory):
     return quick(cache, tmp_path_factory.mktemp("first"), features=BOTH, config=small(), epochs=12)
 
 
-@pytest.mark.parametrize("model", ["mp-lstm", "s2vt", "ta"])
+@pytest.mark.parametrize("model", ["mp-lstm", "s2vt", "ta", "lstm-e"])
 def test_each_baseline_learns_and_its_run_captions_and_explains(cache, tmp_path, model):
     config = small(train={"learning_rate": 0.03, "patience": 0})
     trained = quick(cache, tmp_path / "run", model=model, features=BOTH, config=config, epochs=12)
     assert trained.predictions == {each: truth(each) for each in trained.predictions}
     again = caption(trained.run, cache=cache, split="test", explain=tmp_path / "pages")
     assert again.captions == trained.predictions and len(again.pages) == 6
+    links = [found["href"] for name, found in elements(tmp_path / "pages/index.html") if name == "a"]
+    assert [tmp_path / "pages" / each for each in links] == list(again.pages.values())
 
 
 def test_new_words_are_added_and_learnt_and_at_first_change_nothing(first, tmp_path, caplog):
@@ -116,6 +119,17 @@ def test_self_critical_training_raises_cider(tmp_path, model):
     assert after.test["CIDEr"] > before.test["CIDEr"] + 0.5
     rewards = [each["figures"]["sampled_reward"] for each in read(after.run / "metrics.json")["epochs"]]
     assert rewards[-1] > rewards[0]
+
+
+def test_self_critical_training_that_only_does_harm_keeps_its_start(cache, tmp_path):
+    before = quick(
+        cache, tmp_path / "before", features=BOTH, config=small(train={"learning_rate": 0.03}), epochs=2
+    )
+    config = small(train={"learning_rate": 3.0})
+    after = quick(cache, tmp_path / "after", init=before.run, self_critical=True, config=config, epochs=2)
+    assert (after.best_epoch, after.epochs, after.predictions) == (0, 2, before.predictions)
+    assert_close(*(load_file(each.run / "weights.safetensors") for each in (before, after)))
+    assert "No epoch beat its start" in (after.run / "report.html").read_text()
 
 
 def test_a_self_critical_run_continues_exactly_and_only_from_its_own_start(cache, tmp_path, monkeypatch):

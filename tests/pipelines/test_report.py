@@ -15,7 +15,7 @@ from vidcap.artifacts import InputError, errors
 from vidcap.captioners.metrics import score
 from vidcap.extractors import read_frames
 from vidcap.pipelines import train
-from vidcap.pipelines.pages.curves import curve
+from vidcap.pipelines.pages.curves import curves
 
 MARKUP = '</li><script>document.title = "run"</script> & <img src=x>'
 SPLITS = {"a": "train", "b": "train", "c": "val", "d": "val", "<b>e": "test", "f": "test", "g": "test"}
@@ -77,10 +77,16 @@ def test_imported_features_and_missing_splits_get_a_page(tmp_path, val, test, ca
 
 @pytest.mark.parametrize("values", [[0.0], [5.0, 5.0], [-2.0, None, 1e7], [1e-9, 2e-9], list(range(500))])
 def test_a_curve_stays_in_its_frame_and_rises_with_its_values(values):
-    line = curve("title", {"name": values}, 1).find(".//polyline")
+    line = curves({"title": {"name": values}}, 1)[0].find(".//polyline")
     across, down = np.array([each.split(",") for each in line.get("points").split()], float).T
     assert (np.diff(across) > 0).all() and (np.diff(down) <= 0).all()
     assert across.min() >= 0 and across.max() <= 360 and down.min() >= 0 and down.max() <= 200
+
+
+def test_a_series_keeps_its_colour_from_chart_to_chart():
+    both, one = curves({"loss": {"train": [1], "val": [2]}, "score": {"val": [3]}}, 1)
+    (train, val), (again,) = ([line.get("stroke") for line in each.iter("polyline")] for each in (both, one))
+    assert train != val == again
 
 
 def test_tensorboard_gets_each_epoch_of_the_last_run_once(tmp_path):

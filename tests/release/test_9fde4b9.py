@@ -181,6 +181,7 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         "label_smoothing": 0.0,
         "videos_per_batch": None,
         "by_character": False,
+        "typical_captions": None,
         "lookahead": None,
         "prompt": "Write a very short caption: who is doing what?",
         "adapt": "attention",

@@ -74,7 +74,7 @@ print(len(tracks.points))
 """
 # Numba loads its own modules first, and so goes on working, as it would in a release that changed them.
 _LOADED = "import numba, numpy; numba.njit(lambda a: a.copy())(numpy.ones(1)); "
-GONE = _LOADED + "del numba.core.datamodel.models.PrimitiveModel"
+GONE = _LOADED + "import sys; sys.modules['numba.core.datamodel.models'] = object()"
 CHANGED = _LOADED + "numba.core.cgutils = object()"
 
 

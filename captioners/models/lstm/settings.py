@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ....artifacts.settings import Settings, Share, Width
+from ....artifacts.settings import Factor, Settings, Share, Width
 
 
 @dataclass(frozen=True)
@@ -13,3 +13,10 @@ class LstmSettings(Settings):
     attention_width: Width = 512  # in ta
     dropout: Share = 0.3
     feature_dropout: Share = 0.2
+
+
+@dataclass(frozen=True)
+class LstmESettings(LstmSettings):
+    """The `[model]` section of lstm-e."""
+
+    relevance: Factor = 1.0  # the weight of the embeddings' mean squared distance, beside the loss of a word

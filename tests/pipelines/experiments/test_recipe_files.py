@@ -95,11 +95,12 @@ def test_a_bad_recipe_is_refused_with_its_place(recipe, text, message):
 
 def test_the_shipped_recipes_read_and_say_what_they_need():
     needs = {name: recipe_needs(read_recipe(name), None) for name in SHIPPED}
-    assert len(needs) == 9
+    assert len(needs) == 10
     assert needs["tdconved-msvd"] == Needs(["vgg19", "c3d", "resnet152"], [], False)
     assert needs["tsa-ed-msvd"] == Needs(["vgg19", "c3d", "resnet152"], ["vgg19", "resnet152"], True)
+    assert needs["tdconved-msrvtt"].features == ["resnet152", "googlenet", "c3d", "mfcc"]
     only = recipe_needs(read_recipe("tsa-ed-msvd"), None, ["resnet152", "c3d"])
-    assert only == Needs(["resnet152"], ["resnet152"], True)
+    assert only == Needs(["c3d", "resnet152"], ["resnet152"], True)
     with pytest.raises(InputError, match=r"neither a file nor a shipped recipe: .*tdconved-msvd"):
         read_recipe("tdconved")
 
@@ -108,7 +109,7 @@ def test_the_quoted_figures_stand_in_the_papers(data):
     if not (papers := data.parent / "papers").is_dir():
         pytest.skip("the papers' text is not beside the data")
     for name in SHIPPED:
-        for row in (row for row in read_recipe(name).rows if row.published):
+        for row in (row for row in read_recipe(name).rows if row.published and not row.predictions):
             lines = (papers / ("tsa-ed.txt" if "tsa" in name else "tdconved.txt")).read_text().splitlines()
             figures = r"\b\D+".join(re.escape(f"{each:g}") + r"(\.0)?" for each in row.published.values())
             assert any(re.search(rf"\t{figures}\b", line) for line in lines), row.label

@@ -186,3 +186,31 @@ def test_a_stopped_job_ends_its_child_which_keeps_its_last_epoch(cache, tmp_path
             end_job(job.id)
         assert future.result(60) == "it was stopped"
     assert (tmp_path / "checkpoint.safetensors").exists() and not (tmp_path / "run.json").exists()
+
+
+def test_a_file_of_predictions_is_scored_and_compared_like_a_run(cache, done, tmp_path, monkeypatch):
+    shutil.copytree(done[0] / "runs", tmp_path / "runs")
+    half = done[1].lines[0].runs[0]
+    theirs = [each | {"image_id": f"{each['image_id']}.mp4"} for each in read(half / "predictions-test.json")]
+    (tmp_path / "theirs.json").write_text(
+        json.dumps([*theirs, {"image_id": "elsewhere", "caption": "a cat"}])
+    )
+    (tmp_path / "part.json").write_text(json.dumps(theirs[1:]))
+    monkeypatch.setenv("THERE", str(tmp_path))
+
+    def table(row, **options):
+        text = f'[[rows]]\nmodel = "mp-lstm"\nfeatures = "looks"\n[[rows]]\n{row}'
+        return run(cache, tmp_path, text, seed=0, **options)
+
+    for file in ("theirs.json", "$THERE/theirs.json"):
+        ours, given = (compared := table(f'predictions = "{file}"')).lines
+        assert given.means.items() <= ours.means.items() and "CIDEr" in given.means
+        assert given.differences["ROUGE_L"] == (0, 0, 0) and "theirs   predictions" in compared.text
+    assert len(table('predictions = "theirs.json"', split="val").lines) == 1
+    assert table('predictions = "$UNSET/x.json"\npublished = { CIDEr = 1 }').lines[1].means == {"CIDEr": 1}
+    for row, cause in (
+        ('"part.json"', "lacks 1 test video"),
+        ('"theirs.json"\nmodel = "ta"', "leave out its model"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            table(f"predictions = {row}")

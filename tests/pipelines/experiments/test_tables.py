@@ -10,10 +10,10 @@ import pytest
 from markdown_it import MarkdownIt
 from pycocoevalcap.bleu.bleu import Bleu
 
-from vidcap.captioners.metrics import score
+from vidcap.captioners.metrics import bootstrap, score
+from vidcap.captioners.metrics.bootstrap import COMPARED, intervals, scores_of
 from vidcap.captioners.metrics.scoring import VideoStatistics
-from vidcap.pipelines.experiments import bootstrap, formats
-from vidcap.pipelines.experiments.bootstrap import COMPARED, intervals, scores_of
+from vidcap.pipelines.experiments import formats
 from vidcap.pipelines.experiments.results import Line, Table
 
 

@@ -1,9 +1,9 @@
-"""Paired bootstrap intervals for the difference between two rows' mean scores."""
+"""Paired bootstrap intervals for the difference between two systems' mean scores."""
 
 import numpy as np
 
-from ...captioners.metrics.bleu import bleu
-from ...captioners.metrics.ngrams import Floats
+from .bleu import bleu
+from .ngrams import Floats
 
 # Not METEOR: only its Java program can turn a resample's statistics into a score.
 COMPARED = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr")

@@ -1,0 +1,1 @@
+"""Features of a video's sound."""
