@@ -65,13 +65,14 @@ _TSA_TRAINING = {
 _VLM_TRAINING = {
     "epochs": 1,
     "videos_per_batch": 1,
-    "captions_per_video": 20,
+    "captions_per_video": 12,
+    "typical_captions": 12,
     "warmup_steps": 10,
     "decay": "linear",
     "average_epochs": 0.0,
     "standardize": False,
 }
-_VLM_SEARCH = {"beam": 12, "length_penalty": 1.0, "lookahead": 2}
+_VLM_SEARCH = {"beam": 12, "length_penalty": 0.75, "lookahead": 2}
 
 MODELS = {
     "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
