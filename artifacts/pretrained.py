@@ -46,7 +46,9 @@ def read_config(folder: Path, kind: Any, **overrides: Any) -> Any:
         values = json.loads(path.read_bytes())
         if (found := values.get("model_type")) != kind.model_type:
             raise ValueError(f"its model_type is {found}, not {kind.model_type}")
-        config = kind.from_dict(values | overrides)
+        # Nothing reads these two, and SigLIP's defaults would be a warning at every start.
+        text = values["text_config"] | {"bos_token_id": None, "eos_token_id": None}
+        config = kind.from_dict(values | {"text_config": text} | overrides)
     for each in (config, config.vision_config, config.text_config):
         each._attn_implementation = "sdpa"  # the file may name a kernel on the Hub instead
     return config
