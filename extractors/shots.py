@@ -2,7 +2,8 @@
 
 import bisect
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from scenedetect import AdaptiveDetector, ContentDetector, FrameTimecode
 
 from ..artifacts.stages import Frame, Timeline
 from .video.decode import decode
+from .video.pyav_reader import PyavReader
 from .video.reader import CORRUPT, DOUBTFUL, SOUND, Reader
 from .video.settings import DecodeSettings, ShotSettings
 from .video.spans import Spans
@@ -58,11 +60,21 @@ class _CutStage:
         self._previous = small
 
 
+@contextmanager
+def _sketching(reader: Reader) -> Iterator[None]:
+    if isinstance(reader, PyavReader):
+        reader.sketch = _THUMBNAIL
+    yield
+    if isinstance(reader, PyavReader):
+        reader.sketch = None
+
+
 def find_shots(
     reader: Reader, decoding: DecodeSettings, settings: ShotSettings, beat: Callable[[], None] = lambda: None
 ) -> list[FoundShot]:
     """Shots that cover the video with no gap or overlap, from one decode. Raises `VideoError`."""
-    timeline = decode(lambda _: reader, [stage := _CutStage(settings)], decoding, beat).timeline
+    with _sketching(reader):
+        timeline = decode(lambda _: reader, [stage := _CutStage(settings)], decoding, beat).timeline
     times, end = timeline.times_seconds, timeline.duration_seconds
     lost = _lost(timeline) if reader.damage else []
     # A fade through black is no cut to the detectors.

@@ -76,7 +76,8 @@ class Painter:
         check_pixels(max(width, first.width), height, settings)
         self.size = (height, width) if self.orientation.swap else (width, height)
 
-    def paint(self, frame: av.VideoFrame) -> Frame:
+    def paint(self, frame: av.VideoFrame, sketch: tuple[int, int] | None = None) -> Frame:
+        """With a `sketch`, a width and a height, it may give just so many of the stored pixels."""
         check_pixels(frame.width, frame.height, self._settings)
         if self._settings.tone_map and frame.color_trc in HDR_TRANSFERS:
             from .hdr import tone_map
@@ -87,16 +88,19 @@ class Painter:
                 hlg=frame.color_trc == ColorTrc.ARIB_STD_B67,
                 wide_gamut=frame.color_primaries != ColorPrimaries.BT709,
             )
+        elif sketch:
+            return self._convert(frame, "rgb24", Interpolation.POINT, *sketch)
         else:
             # The same call as OpenCV makes, so that the bytes equal those of other extractors.
             picture = self._convert(frame, "rgb24", Interpolation.BICUBIC)
         return resized(self.orientation.apply(picture), self.size)
 
-    def _convert(self, frame: av.VideoFrame, layout: str, method: int) -> NDArray[Any]:
+    def _convert(self, frame: av.VideoFrame, layout: str, method: int, *size: int) -> NDArray[Any]:
         matrix = _NEAREST_MATRIX.get(frame.colorspace)
         try:
             return self._scaler.reformat(
                 frame,
+                *size,
                 format=layout,
                 src_colorspace=matrix,
                 interpolation=method,

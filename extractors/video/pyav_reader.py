@@ -24,6 +24,7 @@ from .timing import cut
 class PyavReader:
     name = f"pyav {av.__version__}"
     harm: Indices | None = None
+    sketch: tuple[int, int] | None = None  # while it is set, frames may come at this size, which is quicker
 
     def __init__(self, source: Source, settings: DecodeSettings) -> None:
         self._source, self._settings = source, settings
@@ -36,7 +37,7 @@ class PyavReader:
     def frames(self, wanted: Indices) -> Generator[tuple[int, Frame]]:
         decoded = self._skipping(wanted) if self._packets.skippable else self._in_order(wanted)
         for index, frame in decoded:
-            yield index, self._painter.paint(frame)
+            yield index, self._painter.paint(frame, self.sketch)
 
     def _list(self, *, may_seek: bool) -> None:
         packets = self._packets = list_packets(self._source, self._settings, may_seek=may_seek)
