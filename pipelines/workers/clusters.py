@@ -178,9 +178,8 @@ def _leave(close: Any) -> None:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Dask logs tracebacks for what we handle and report ourselves."""
-    loggers = [
-        logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado", "asyncio")
-    ]
+    names = "distributed", "distributed.client", "tornado", "tornado.application", "asyncio"
+    loggers = list(map(logging.getLogger, names))
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:

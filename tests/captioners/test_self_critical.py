@@ -50,7 +50,7 @@ def test_the_reward_is_the_toolkits_cider_with_the_end_as_a_word(seed):
 
 def small(name):
     spec = MODELS[name]
-    wanted = SMALL | {"width": 6, "dropout": 0.0, "feature_dropout": 0.0, "segments": SIZES.rows}
+    wanted = SMALL | {"width": 6, "heads": 2, "dropout": 0.0, "feature_dropout": 0.0, "segments": SIZES.rows}
     torch.manual_seed(0)
     model = spec.build(
         spec.settings_class(**{k: v for k, v in wanted.items() if hasattr(spec.settings_class, k)}), SIZES

@@ -64,7 +64,7 @@ def test_a_cache_without_the_runs_features_is_refused(tmp_path):
 
 def test_explain_writes_a_page_for_each_video(cache, tmp_path):
     result = caption(RUN, cache=cache, split="val", explain=tmp_path / "pages")
-    assert sorted((tmp_path / "pages").iterdir()) == list(result.pages.values())
+    assert sorted((tmp_path / "pages").iterdir()) == [*result.pages.values(), tmp_path / "pages/index.html"]
     assert [page.stem for page in result.pages.values()] == list(result.captions)
     assert all(truth(each).split()[1] in page.read_text() for each, page in result.pages.items())
 
@@ -164,4 +164,4 @@ def test_a_copied_run_gives_from_raw_video_what_it_gave_from_the_cache(job):
     result = call(main, copy, job.videos, "--json", "--explain", job.folder / "pages")
     assert {each["image_id"]: each["caption"] for each in json.loads(result.out)} == texts
     assert result.status == 1 and "broken: " in result.err
-    assert len(list((job.folder / "pages").iterdir())) == 3
+    assert len(list((job.folder / "pages").iterdir())) == 3 + 1  # and their index

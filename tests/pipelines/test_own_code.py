@@ -116,7 +116,7 @@ def test_the_examples_go_through_a_recipe_on_two_workers_to_captions(folder):
     )
     from_cache = caption(run, cache="cache", model=MODEL).captions
     assert {each["image_id"]: each["caption"] for each in json.loads(raw.out)} == from_cache
-    assert len(from_cache) == len(list(Path("pages").iterdir())) == 4
+    assert len(from_cache) == len(list(Path("pages").glob("?.html"))) == 4
 
     before = snapshot("runs", "run.json")
     edit("own_captioner.py")
