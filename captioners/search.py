@@ -77,7 +77,7 @@ def candidates(
             ended[index].append(Candidate(caption, score))
         best_scores = torch.cat([best_scores, final], 1).topk(n_best).values
 
-        # Log-probabilities only fall, so a hypothesis can do no better than keep its own to the limit.
+        # Log-probabilities only fall, so a hypothesis can do no better than keep its own as far as `reach`.
         reach = min(max_words, length + (settings.lookahead or max_words))
         ceiling = top / (reach + 1) ** settings.length_penalty
         live = ~ends & (ceiling > best_scores[:, -1:])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from ..artifacts.errors import require
@@ -27,3 +28,8 @@ def choose_cluster(scheduler: PathLike | None, client: Any, workers: int | None)
     cluster = client if scheduler is None else os.fspath(scheduler)
     require(cluster is None or workers is None, "--workers is for this machine; a scheduler brings its own")
     return cluster
+
+
+def require_place_for_file(flag: str, path: Path) -> None:
+    require(path.parent.is_dir(), f"{flag} {path}: there is no folder {path.parent}.")
+    require(not path.is_dir(), f"{flag} {path} is a folder.")

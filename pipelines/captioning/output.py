@@ -8,6 +8,7 @@ from pathlib import Path
 from ...artifacts.errors import require
 from ...artifacts.files import clear_abandoned, digest, path_sha256, write_atomically
 from ...parsing.wording import listed
+from ..arguments import require_place_for_file
 from ..console import warn
 from .formats import SUBTITLES, TABLES
 from .journal import Journal
@@ -38,8 +39,7 @@ def check_target(to: Path, n_best: int) -> None:
     require(
         to.suffix.lower() in (*kinds, last), f"--to {to}: the name must end in {', '.join(kinds)} or {last}."
     )
-    require(to.parent.is_dir(), f"--to {to}: there is no folder {to.parent}.")
-    require(not to.is_dir(), f"--to {to} is a folder.")
+    require_place_for_file("--to", to)
     require(
         n_best == 1 or to.suffix.lower() in TABLES, "subtitles hold one caption a shot. Leave out --n-best."
     )

@@ -15,7 +15,7 @@ from ...captioners.metrics.diversity import diversity, sentences
 from ...captioners.metrics.scoring import VideoStatistics
 from ...extractors.backbones.table import TEXT_TOWERS
 from ...parsing.wording import counted, some
-from ..arguments import PathLike, as_list
+from ..arguments import PathLike, as_list, require_place_for_file
 from ..console import note, warn
 from ..dataset.cached_captions import find_owners, known_videos, view
 from ..evaluation.api import Evaluation, evaluate
@@ -49,8 +49,7 @@ def compare(
     )
     if page := None if report is None else Path(report):
         require(page.suffix.lower() in (".html", ".htm"), f"--report {page}: the name must end in .html.")
-        require(page.parent.is_dir(), f"--report {page}: there is no folder {page.parent}.")
-        require(not page.is_dir(), f"--report {page} is a folder.")
+        require_place_for_file("--report", page)
     manifest = None if cache is None else Manifest(Cache.open(cache))
     sources = _sources(as_list(videos), manifest, options.get("encoding"))
     has_fit = manifest and any(each.name in TEXT_TOWERS for each in manifest.cache.variants("features"))

@@ -18,6 +18,8 @@ from .given import GivenRow
 from .plan import Data, PlannedRow
 from .recipe_file import RecipeFile, Row
 
+_Scorers = dict[tuple[str, bool], VideoStatistics]  # shared by the rows of one corpus and kind of word
+
 
 @dataclass(frozen=True)
 class Line:
@@ -49,9 +51,10 @@ class _Measured:
     runs: list[Path]
     figures: list[dict[str, float]]
     predictions: list[dict[str, str]]
+    scorers: _Scorers
 
     @classmethod
-    def of_runs(cls, planned: PlannedRow, split: str) -> "_Measured":
+    def of_runs(cls, planned: PlannedRow, split: str, scorers: _Scorers) -> "_Measured":
         folders, figures = [RunFolder(run.out) for run in planned.runs if RunFolder(run.out).finished], []
         for folder in folders:
             metrics = folder.read_metrics()
@@ -62,10 +65,10 @@ class _Measured:
             }
             figures.append({key: 100 * value for key, value in metrics[split].items()} | costs)
         predictions = [folder.read_predictions(split) for folder in folders]
-        return cls(planned.row, planned, [folder.path for folder in folders], figures, predictions)
+        return cls(planned.row, planned, [folder.path for folder in folders], figures, predictions, scorers)
 
     @classmethod
-    def of_file(cls, given: GivenRow, meteor: bool) -> "_Measured":
+    def of_file(cls, given: GivenRow, meteor: bool, scorers: _Scorers) -> "_Measured":
         like = given.like
         scores = score(given.predictions, like.data.references, meteor=meteor, by_character=like.by_character)
         return cls(
@@ -74,6 +77,7 @@ class _Measured:
             [],
             [{key: 100 * each for key, each in scores.corpus.items()}],
             [given.predictions],
+            scorers,
         )
 
     @property
@@ -91,8 +95,10 @@ class _Measured:
 
     @cached_property
     def statistics(self) -> Floats:
-        scorer = VideoStatistics(self.data.references, by_character=self.planned.by_character)
-        return np.stack(list(map(scorer, self.predictions)))
+        by_character = self.planned.by_character
+        if (key := (self.data.key, by_character)) not in self.scorers:
+            self.scorers[key] = VideoStatistics(self.data.references, by_character=by_character)
+        return np.stack(list(map(self.scorers[key], self.predictions)))
 
     def differences(self, other: "_Measured") -> dict[str, tuple[float, float, float]]:
         seeds = [[run.name for run in each.runs] for each in (self, other)]
@@ -125,14 +131,15 @@ def make_table(
     meteor: bool = False,
 ) -> Table:
     """`meteor` is for the `given` rows, which are scored here."""
-    every = {label: _Measured.of_runs(each, split) for label, each in planned.items()}
+    scorers: _Scorers = {}
+    every = {label: _Measured.of_runs(each, split, scorers) for label, each in planned.items()}
     notes = [
         f'"{label}" lacks {counted(missing, "run")}, which failed.'
         for label, each in every.items()
         if (missing := len(each.planned.runs) - len(each.runs))
     ]
     measured = {label: each for label, each in every.items() if each.runs}
-    measured |= {each.row.label: _Measured.of_file(each, meteor) for each in given}
+    measured |= {each.row.label: _Measured.of_file(each, meteor, scorers) for each in given}
     for label, each in measured.items():
         alike = (one_caption_note(list(captions.values())) for captions in each.predictions)
         names = [run.name for run in each.runs] or ["its file"]
