@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .cache import Cache
-from .hdf5 import read_record
+from .hdf5 import read_floats, read_record
 from .manifests import Manifest
 from .records import FrameFeatures
 from .variants import FEATURE_KINDS, Variant, choose
@@ -44,7 +44,7 @@ class Features(Mapping[str, NDArray[np.float32]]):
         return self._cache.path(self._variant, content)
 
     def __getitem__(self, video_id: str) -> NDArray[np.float32]:
-        return read_record(self._path(video_id), FrameFeatures).features.astype(np.float32, copy=False)
+        return read_floats(self._path(video_id), "features")
 
     def __contains__(self, video_id: object) -> bool:
         return video_id in self._contents or unicodedata.normalize("NFC", str(video_id)) in self._contents

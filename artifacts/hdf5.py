@@ -8,12 +8,14 @@ import dataclasses
 import hashlib
 import io
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import CacheError
 from .files import atomic_file
@@ -114,24 +116,49 @@ def is_intact(path: Path) -> bool:
         return file.read(_USER_BLOCK_BYTES) == _user_block(file)
 
 
-@contextmanager
-def _checked(path: Path) -> Iterator["h5py.File"]:
-    import h5py
-
+def _check(path: Path, trusted: bool = False) -> None:
     try:
-        intact = is_intact(path)
+        intact = (trusted and path.stat()) or is_intact(path)
     except OSError as error:
         raise CacheError(f"cannot read {path}: {error.strerror}") from error
     if not intact:
         raise CacheError(f"{path} is damaged. Run `vidcap-cache verify` on the cache, then extract again.")
+
+
+@contextmanager
+def _checked(path: Path, trusted: bool = False) -> Iterator["h5py.File"]:
+    import h5py
+
+    _check(path, trusted)
     with h5py.File(path, "r", locking=False) as hdf5:
         yield hdf5
 
 
-def read_record(path: Path, kind: type[Record], skip: Collection[str] = ()) -> Record:
-    """Read a record. The arrays named in `skip` come back with no rows."""
+def read_floats(path: Path, name: str) -> NDArray[np.float32]:
+    """One array of a record. h5py's low-level calls open a small file in a third of the time."""
+    from h5py import h5d, h5f, h5p, h5s  # pyright: ignore[reportAttributeAccessIssue]
+
+    _check(path)
+    (access := h5p.create(h5p.FILE_ACCESS)).set_file_locking(False, False)
+    file = h5f.open(os.fsencode(path), h5f.ACC_RDONLY, access)
+    try:
+        dataset = h5d.open(file, name.encode())
+        dataset.read(h5s.ALL, h5s.ALL, array := np.empty(dataset.shape, dataset.dtype))
+        dataset.close()
+    finally:
+        file.close()
+    return array.astype(np.float32, copy=False)
+
+
+def read_record(
+    path: Path, kind: type[Record], skip: Collection[str] = (), *, trusted: bool = False
+) -> Record:
+    """Read a record. The arrays named in `skip` come back with no rows.
+
+    The checksum takes the whole file to be read. `trusted` spares that, for a file that has just passed it.
+    """
     values = {}
-    with _checked(path) as hdf5:
+    with _checked(path, trusted) as hdf5:
         for field in dataclasses.fields(kind):  # pyright: ignore[reportArgumentType]
             dataset: Any = hdf5.get(field.name)
             if dataset is None and field.default is None:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..artifacts.records import Candidates
 from ..parsing.tokenizers import SpecialTokens
+from .transfers import send
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class CaptionBatch:
     previous: Tensor  # (captions, most steps): the start and the ids, then padding; on the model's device
     targets: Tensor  # (captions, most steps): the ids and the end, then padding
     transitions: Sequence[Sequence[int]] | None = None  # the oracle's 2n, for models that need them
+    videos: Sequence[int] | None = None  # the trainer's `video_index` as a list, which spares a GPU a wait
 
     @classmethod
     def of(
@@ -61,17 +63,18 @@ class CaptionBatch:
         device: torch.device | str = "cpu",
         *,
         tokens: SpecialTokens,
+        videos: Sequence[int] | None = None,
     ) -> Self:
         longest = max(map(len, sentences))
         padded = [(each, [tokens.pad] * (longest - len(each))) for each in sentences]
-        previous = torch.tensor([[tokens.start, *each, *pad] for each, pad in padded], device=device)
-        targets = torch.tensor([[*each, tokens.end, *pad] for each, pad in padded], device=device)
-        return cls(sentences, previous, targets, transitions)
+        previous = send([[tokens.start, *each, *pad] for each, pad in padded], device)
+        targets = send([[*each, tokens.end, *pad] for each, pad in padded], device)
+        return cls(sentences, previous, targets, transitions, videos)
 
     def loss(self, logits: Tensor) -> Loss:
         """The cross-entropy of logits, (captions, most steps, vocabulary), that follow `previous`."""
         steps = [(caption, at) for caption, each in enumerate(self.sentences) for at in range(len(each) + 1)]
-        caption, step = self.targets.new_tensor(steps).T
+        caption, step = send(steps, logits.device).T
         logits = logits[caption, step].float()
         nats = nn.functional.cross_entropy(logits, self.targets[caption, step], reduction="none")
         return Loss(nats.new_zeros(len(self.sentences)).index_add(0, caption, nats), logits=logits)

@@ -107,4 +107,5 @@ class PrefixCaptioner(Captioner[Encoded, State]):
 
     def prefixes(self, captions: CaptionBatch, video_index: Tensor) -> Prefixes:
         tokens = self.sizes.tokens
-        return Prefixes.of([(*each, tokens.end) for each in captions.sentences], video_index, tokens.start)
+        targets = [(*each, tokens.end) for each in captions.sentences]
+        return Prefixes.of(targets, captions.videos or video_index.tolist(), tokens.start, video_index.device)

@@ -11,6 +11,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from .transfers import send
+
 
 @dataclass(frozen=True)
 class Prefixes:
@@ -27,9 +29,10 @@ class Prefixes:
     captions: Tensor  # (steps,): whose step it is
 
     @classmethod
-    def of(cls, targets: Sequence[Sequence[int]], video_index: Tensor, start: int) -> Self:
+    def of(
+        cls, targets: Sequence[Sequence[int]], videos: Sequence[int], start: int, device: torch.device
+    ) -> Self:
         """`targets` are the tokens that each caption predicts: its words, and the end if it has one."""
-        videos = video_index.tolist()
         found: dict[tuple[int, int, int, int], int] = {}
         paths, counts = [[-1] for _ in targets], []
         for length in range(max(map(len, targets))):
@@ -44,10 +47,8 @@ class Prefixes:
             for caption, (words, path) in enumerate(zip(targets, paths, strict=True))
             for prefix, target in zip(path[1:], words, strict=True)
         ]
-        video, word, length, parent = video_index.new_tensor(list(found)).T.contiguous()
-        return cls(
-            video, word, length, parent, counts, len(targets), *video_index.new_tensor(steps).T.contiguous()
-        )
+        video, word, length, parent = send(list(found), device).T.contiguous()
+        return cls(video, word, length, parent, counts, len(targets), *send(steps, device).T.contiguous())
 
     def windows(self, size: int) -> Tensor:
         """(prefixes, size): each prefix after its ancestors, and -1 for those before the start."""
@@ -58,7 +59,7 @@ class Prefixes:
 
     def parents_by_length(self) -> list[Tensor]:
         """For each length, the parents' places among the prefixes one shorter. For length 0, the videos."""
-        counts = self.parent.new_tensor(self.counts)
+        counts = send(self.counts, self.parent.device)
         places = self.parent - (counts.cumsum(0) - counts)[self.length - 1]
         return list(torch.where(self.parent < 0, self.video, places).split(self.counts))
 

@@ -12,6 +12,7 @@ from .batches import VideoBatch
 from .interface import Captioner
 from .loader import VideoLoader, chunks
 from .settings import SearchSettings
+from .transfers import send
 
 _HYPOTHESES = 320  # at a time: enough to fill the matrix products
 
@@ -95,7 +96,7 @@ def mask_tokens(scores: Tensor, tokens: SpecialTokens, *, may_end: bool, must_en
     mask = torch.full(scores.shape[1:], -math.inf if must_end else 0.0, dtype=scores.dtype)
     mask[list(tokens.barred)] = -math.inf
     mask[tokens.end] = 0.0 if may_end else -math.inf
-    return scores + mask.to(scores.device)
+    return scores + send(mask, scores.device)
 
 
 def _best_of_each_video(

@@ -14,11 +14,12 @@ _Amount = Annotated[int, Interval(ge=0)]
 _Rate = Annotated[float, Interval(ge=0, lt=math.inf)]
 _Device = Annotated[
     str,
-    Predicate(re.compile(r"auto|cpu|cuda(:[0-9]{1,3})?").fullmatch),  # pyright: ignore
-    "auto, cpu, cuda, or one GPU as in cuda:0",
+    Predicate(re.compile(r"auto|cpu|mps|cuda(:[0-9]{1,3})?").fullmatch),  # pyright: ignore
+    "auto, cpu, mps, cuda, or one GPU as in cuda:0",
 ]
 MOST_WORDS = 1000
-SELF_CRITICAL_DEFAULTS = {"learning_rate": 1e-4, "epochs": 4}  # over the model's own
+# Over the model's own. Its validation loss rises, and so cannot choose an epoch.
+SELF_CRITICAL_DEFAULTS = {"learning_rate": 1e-4, "epochs": 4, "cider_noise": 0.0}
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class TrainSettings(Settings):
     standardize: bool = True
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     device: _Device = "auto"
-    memory_megabytes: _Amount = 1024  # for features kept between batches; trajectories get an eighth more
+    # For features kept between batches; trajectories get half as much again. None fits it to the machine.
+    memory_megabytes: _Amount | None = None
     warmup_steps: _Amount = 0  # batches over which the learning rate rises to its full value
     decay: Literal["none", "linear", "cosine"] = "none"  # of the rate, to 0 at the end of the last epoch
     weight_decay: _Rate = 0.0  # AdamW's, of matrices only
@@ -66,6 +68,8 @@ class TrainSettings(Settings):
     videos_per_batch: Count | None = None
     by_character: bool = False  # in scripts without spaces each character is a word, for training and scores
     typical_captions: Count | None = None  # learn only so many of a video's: those most like its others
+    deterministic: bool = True  # sum in a fixed order, which on a GPU costs time
+    cider_noise: _Rate = 0.0  # of one validation video, as a share. Within it, the loss chooses the epoch
 
 
 @dataclass(frozen=True)

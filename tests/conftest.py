@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,6 +69,28 @@ def job(tmp_path, monkeypatch):
     job = Job(tmp_path, monkeypatch)
     yield job
     job.close()
+
+
+@pytest.fixture
+def on_gpu():
+    """A context in which "cuda:0" can be used: the real one, or else a pretended one."""
+    import torch
+
+    from support.pretend_gpu import pretend_gpu
+
+    return nullcontext if torch.cuda.is_available() else pretend_gpu
+
+
+@pytest.fixture(scope="session")
+def int8():
+    from vidcap.artifacts import InputError
+    from vidcap.extractors.backbones.loading import choose_precision
+    from vidcap.extractors.backbones.table import BACKBONES
+
+    try:  # not importorskip: importing OpenVINO directly would send its telemetry
+        choose_precision(BACKBONES["resnet18"], "int8", "cpu")
+    except InputError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")

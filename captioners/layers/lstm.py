@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .padding import padded
+
 
 class Lstm(nn.Module):
     """Gates are in torch's order: input, forget, cell, output."""
@@ -76,4 +78,7 @@ class _FeedbackGradient(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         (gates,) = gradients
-        return gates, gates.T @ torch.cat(ctx.fed), None
+        both = gates, torch.cat(ctx.fed)
+        if gates.dtype == torch.bfloat16:
+            both = tuple(map(padded, both))
+        return gates, both[0].T @ both[1], None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -23,16 +24,17 @@ class Standardizer(nn.Module):
         Each channel is centred, but a feature's channels share one scale: a channel that hardly
         fires in training would otherwise be huge in the first video where it does.
         """
-        count, mean, squares = 0, torch.zeros(sum(widths)).double(), torch.zeros(sum(widths)).double()
-        for batch in batches:  # Chan's update, which survives a large offset
-            rows = batch.flatten(0, -2).cpu().double()
-            shift, total = rows.mean(0) - mean, count + len(rows)
-            squares += rows.var(0, correction=0) * len(rows) + shift**2 * count * len(rows) / total
-            count, mean = total, mean + shift * len(rows) / total
-        spread = torch.cat(
-            [(part.mean() / count).sqrt().expand(len(part)) for part in squares.split(list(widths))]
-        )
-        self.mean.copy_(mean)
+        count, (origin, sums, squares) = 0, np.zeros((3, sum(widths)))
+        for batch in batches:
+            rows = batch.flatten(0, -2).cpu().numpy().astype(np.float64)
+            origin = origin if count else rows.mean(0)  # or a large offset would drown the squares
+            rows -= origin
+            count += len(rows)
+            sums += rows.sum(0)
+            squares += np.einsum("ij,ij->j", rows, rows)
+        variances = torch.from_numpy(squares / count - (sums / count) ** 2).clamp(min=0)
+        spread = torch.cat([part.mean().sqrt().expand(len(part)) for part in variances.split(list(widths))])
+        self.mean.copy_(torch.from_numpy(origin + sums / count))
         self.scale.copy_(torch.where(spread > 1e-30, 1 / spread, 1.0))
 
     def forward(self, features: Tensor) -> Tensor:

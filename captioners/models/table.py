@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,9 @@ class ModelSpec:
     transitions: bool = False  # needs `CaptionBatch.transitions`
     tokenizer: type[Tokenizer] = WordTokenizer
     search: Mapping[str, Any] = field(default_factory=dict)  # defaults, over those of SearchSettings
+    first_training: Mapping[str, Any] | None = (
+        None  # in the first release, if its defaults have changed since
+    )
 
     @property
     def pretrained(self) -> bool:
@@ -51,8 +55,18 @@ class ModelSpec:
         return getattr(import_module(f".{module}", __package__), name)(settings, sizes, **further)
 
 
-_TDCONVED = ("tdconved.model.TdConvEd", TdConvEdSettings)
-_TDCONVED_TRAINING = {"learning_rate": 5e-4, "patience": 3}
+_SEARCH = {"length_penalty": 1.0, "lookahead": 3}
+_LSTM_TRAINING = {"patience": 3, "cider_noise": 1.5}
+_TDCONVED_TRAINING = _LSTM_TRAINING | {"learning_rate": 5e-4}
+_tdconved = partial(
+    ModelSpec,
+    "tdconved.model.TdConvEd",
+    TdConvEdSettings,
+    training=_TDCONVED_TRAINING,
+    search=_SEARCH,
+    first_training={"learning_rate": 5e-4, "patience": 3},
+)
+_lstm = partial(ModelSpec, training=_LSTM_TRAINING, search=_SEARCH, first_training={})
 _TSA = ("tsa_ed.model.TsaEd", TsaSettings)
 _TSA_TRAINING = {
     "learning_rate": 1e-3,
@@ -75,16 +89,16 @@ _VLM_TRAINING = {
 _VLM_SEARCH = {"beam": 12, "length_penalty": 0.75, "lookahead": 2}
 
 MODELS = {
-    "tdconved": ModelSpec(*_TDCONVED, {}, _TDCONVED_TRAINING),
-    "tdconved-1": ModelSpec(*_TDCONVED, {"convolve": False, "attend": False}, _TDCONVED_TRAINING),
-    "tdconved-2": ModelSpec(*_TDCONVED, {"attend": False}, _TDCONVED_TRAINING),
+    "tdconved": _tdconved(),
+    "tdconved-1": _tdconved({"convolve": False, "attend": False}),
+    "tdconved-2": _tdconved({"attend": False}),
     "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
     "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
     "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),
-    "mp-lstm": ModelSpec("lstm.mp_lstm.MpLstm", LstmSettings),
-    "s2vt": ModelSpec("lstm.s2vt.S2vt", LstmSettings),
-    "ta": ModelSpec("lstm.ta.Ta", LstmSettings),
-    "lstm-e": ModelSpec("lstm.lstm_e.LstmE", LstmESettings),
+    "mp-lstm": _lstm("lstm.mp_lstm.MpLstm", LstmSettings),
+    "s2vt": _lstm("lstm.s2vt.S2vt", LstmSettings),
+    "ta": _lstm("lstm.ta.Ta", LstmSettings),
+    "lstm-e": _lstm("lstm.lstm_e.LstmE", LstmESettings),
     "transformer": ModelSpec("transformer.model.Transformer", TransformerSettings, {}, _TDCONVED_TRAINING),
     "vlm": ModelSpec(
         "vlm.model.Vlm", VlmSettings, {}, _VLM_TRAINING, tokenizer=PretrainedTokenizer, search=_VLM_SEARCH

@@ -14,6 +14,7 @@ from ...parsing.tokenizers import SpecialTokens, Tokenizer
 from ...parsing.tokens import words
 from ..batches import CaptionBatch
 from ..loader import chunks
+from ..transfers import send
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,19 @@ class Examples:
         self, chosen: NDArray[np.int64], tokens: SpecialTokens, device: torch.device
     ) -> tuple[list[str], CaptionBatch, Tensor]:
         """The distinct videos of the chosen captions, the captions, and the video of each among those."""
-        videos, video_index = np.unique(self.video[chosen], return_inverse=True)
+        video_index = np.unique(self.video[chosen], return_inverse=True)[1]
         transitions = self.transitions and [self.transitions[each] for each in chosen]
         captions = CaptionBatch.of(
-            [self.sentences[each] for each in chosen], transitions, device, tokens=tokens
+            [self.sentences[each] for each in chosen],
+            transitions,
+            device,
+            tokens=tokens,
+            videos=video_index.tolist(),
         )
-        return [self.ids[each] for each in videos], captions, torch.from_numpy(video_index).to(device)
+        return self.videos_of(chosen), captions, send(video_index, device)
+
+    def videos_of(self, chosen: NDArray[np.int64]) -> list[str]:
+        return [self.ids[each] for each in np.unique(self.video[chosen])]
 
     def in_order(self, batch_size: int) -> Iterator[NDArray[np.int64]]:
         return (

@@ -17,8 +17,8 @@ _LARGEST_BLOCK = 2**25  # that glibc can be told to take from its heap
 
 
 def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
+    if device.type != "cpu":
+        return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
     # On Arm, torch's fast bfloat16 products depend on how it was built, and the fallback is very slow.
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     try:
@@ -62,17 +62,19 @@ def memory_errors(advice: str) -> Iterator[None]:
 
 
 @contextmanager
-def repeatable(device: torch.device) -> Iterator[None]:
-    """Sum in a fixed order, and leave the caller's random numbers and modes as they were."""
-    if device.type == "cuda":
+def repeatable(device: torch.device, deterministic: bool = True) -> Iterator[None]:
+    """Sum in a fixed order if `deterministic`. Leave the caller's random numbers and modes as they were."""
+    if device.type == "cuda" and deterministic:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     filled = torch.utils.deterministic.fill_uninitialized_memory  # pyright: ignore
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.use_deterministic_algorithms(deterministic, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # pyright: ignore
+    gpus = [device] if device.type == "cuda" else []
     try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        # As the current device, or parts of torch would also take the first GPU.
+        with torch.random.fork_rng(gpus), torch.cuda.device(device if gpus else -1), torch.enable_grad():
             yield
     finally:
         torch.use_deterministic_algorithms(was_on, warn_only=only_warned)

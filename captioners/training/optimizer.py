@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ...artifacts.errors import require
 from ..interface import Captioner
@@ -29,15 +29,17 @@ class Optimizer:
         )
         self._full_rates = [group["lr"] for group in self.adam.param_groups]
 
-    def clip(self) -> float:
+    def clip(self) -> Tensor:
         """Clip the gradient, and return the norm that it had."""
         settings = self._settings
         norm = nn.utils.get_total_norm([each.grad for each in self._weights if each.grad is not None])
+        if norm.device.type == "cpu" and norm <= settings.clip_at:  # and so is every element
+            return norm
         if settings.clipping == "value":
             nn.utils.clip_grad_value_(self._weights, settings.clip_at)
-        elif settings.clipping == "norm" and norm > settings.clip_at:
+        elif settings.clipping == "norm":
             nn.utils.clip_grads_with_norm_(self._weights, settings.clip_at, norm)
-        return norm.item()
+        return norm
 
     def step(self, update: int, all_updates: int) -> None:
         """`update` counts from 1, through all epochs."""

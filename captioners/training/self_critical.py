@@ -16,6 +16,7 @@ from ..metrics.cider import Cider
 from ..metrics.ngrams import ReferenceGrams
 from ..prefixes import Prefixes
 from ..search import mask_tokens
+from ..transfers import send, steps_between_reads
 
 _END = "<end>"  # no word can be spelled so
 
@@ -33,7 +34,7 @@ class Objective:
     """What one batch gives the trainer."""
 
     value: Tensor  # to minimise
-    nats: float  # minus the log-probability of the batch's captions
+    nats: Tensor  # minus the log-probability of the batch's captions
     steps: int  # in those captions
     figures: dict[str, float]  # sums over the captions
 
@@ -54,7 +55,7 @@ def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *
             return _step_through(model, encoded, video_index, sample)
         with _no_gradient():
             tokens = _step_through(model, encoded, video_index, sample).tokens
-        prefixes = Prefixes.of(tokens, video_index, special.start)
+        prefixes = Prefixes.of(tokens, video_index.tolist(), special.start, video_index.device)
         logits = model.logits(encoded, prefixes)
         first, later = logits.split([prefixes.counts[0], len(logits) - prefixes.counts[0]])
         allowed = torch.cat(
@@ -78,28 +79,32 @@ def _step_through(model: Captioner[Any, Any], encoded: object, video_index: Tens
     count, device, special = len(video_index), video_index.device, model.sizes.tokens
     state = model.start(encoded).select(video_index)
     live, words = torch.arange(count, device=device), torch.full_like(video_index, special.start)
-    tokens: list[list[int]] = [[] for _ in range(count)]
-    totals = torch.zeros(count, device=device)
-    for length in range(model.sizes.longest_caption + 1):
+    totals, most_steps = torch.zeros(count, device=device), model.sizes.longest_caption + 1
+    tokens = torch.full((most_steps, count), -1, device=device)  # and -1 after a caption's end
+    going = torch.ones(count, dtype=torch.bool, device=device)
+    for length in range(most_steps):
         logits, state = model.step(state, words)
         scores = mask_tokens(logits, special, may_end=length > 0).float().log_softmax(1)
         words = _draw(scores.detach()) if sample else scores.argmax(1)
-        totals = totals.index_add(0, live, scores.gather(1, words[:, None])[:, 0])
-        for caption, word in zip(live.tolist(), words.tolist(), strict=True):
-            tokens[caption].append(word)
-        (going,) = (words != special.end).nonzero(as_tuple=True)
-        if not len(going):
-            break
-        state, live, words = state.select(going), live[going], words[going]
-    return Written(tokens, totals)
+        totals = totals.index_add(0, live, torch.where(going, scores.gather(1, words[:, None])[:, 0], 0))
+        tokens[length, live] = torch.where(going, words, -1)
+        going = going & (words != special.end)
+        if (length + 1) % steps_between_reads(device) == 0:  # until then, ended captions are stepped in vain
+            (kept,) = going.nonzero(as_tuple=True)
+            if not len(kept):
+                break
+            state, live, words, going = state.select(kept), live[kept], words[kept], going[kept]
+    return Written([[each for each in caption if each >= 0] for caption in tokens.T.tolist()], totals)
 
 
 def _draw(log_probabilities: Tensor) -> Tensor:
     # NaN must reach the trainer as a loss, which it reports, and not stop the draw.
     # `multinomial` would draw a random number for every word of the vocabulary.
-    sums = log_probabilities.softmax(1).nan_to_num_(1.0).cpu().cumsum(1)
-    wanted = (1 - torch.rand(len(sums), 1)) * sums[:, -1:]  # above 0, so a barred word is never reached
-    return torch.searchsorted(sums, wanted)[:, 0].to(log_probabilities.device)
+    sums = log_probabilities.softmax(1).nan_to_num_(1.0).cumsum(1)
+    wanted = (1 - torch.rand(len(sums), 1, device=sums.device)) * sums[
+        :, -1:
+    ]  # above 0, so a barred word is never reached
+    return torch.searchsorted(sums, wanted)[:, 0]
 
 
 class SelfCritical:
@@ -143,6 +148,6 @@ class SelfCritical:
         rewards, baselines = both[len(ids) :], [both[owner] for owner in owners]
 
         scores, steps = samples.log_probabilities, sum(map(len, samples.tokens))
-        advantages = scores.new_tensor(rewards) - scores.new_tensor(baselines)
+        advantages = send(rewards, scores.device) - send(baselines, scores.device)
         figures = {"sampled_reward": sum(rewards), "greedy_reward": sum(baselines)}
-        return Objective(-(advantages * scores).sum() / steps, -scores.sum().item(), steps, figures)
+        return Objective(-(advantages * scores).sum() / steps, -scores.detach().sum(), steps, figures)

@@ -15,9 +15,11 @@ from ...artifacts.errors import InputError, VidcapError
 from ..batches import CaptionBatch, Loss, VideoBatch
 from ..frozen import frozen_weights
 from ..interface import Captioner
+from ..layers.padding import few_shapes
 from ..loader import VideoLoader
 from ..settings import TrainSettings
-from .epochs import Epoch, best_epoch
+from ..transfers import steps_between_reads
+from .epochs import Epoch, best_epoch, cider_margin
 from .examples import Examples
 from .optimizer import Optimizer
 from .self_critical import Objective, SelfCritical
@@ -61,7 +63,8 @@ class Trainer:
     def run_epoch(self, advance: Callable[[int], None] = lambda captions: None) -> Epoch:
         """Train for an epoch, then validate."""
         number, start = len(self.history) + 1, time.perf_counter()
-        train_loss, figures = self._learn(number, advance)
+        with few_shapes(self._model, self._bfloat16 and self._loader.device.type == "cpu"):
+            train_loss, figures = self._learn(number, advance)
         rate = self.captions_per_epoch / (time.perf_counter() - start)
         val_loss, val_cider = None, None
         if len(self._val):
@@ -70,7 +73,8 @@ class Trainer:
             if not math.isfinite(val_loss):
                 raise self._diverged(f"the validation loss is {val_loss} after epoch {number}")
             val_cider = self._cider(self._averaged) if len(self._val.ids) > 1 else None
-        self.history.append(Epoch(number, train_loss, rate, val_loss, val_cider, figures))
+        margin = cider_margin(self._settings, len(self._val.ids))
+        self.history.append(Epoch(number, train_loss, rate, val_loss, val_cider, figures, margin))
         if best_epoch(self.history).number == number:
             self.best_weights = self._copy_of_weights()
         return self.history[-1]
@@ -93,9 +97,10 @@ class Trainer:
             batches = self._train.shuffled(settings.batch_size, settings.captions_per_video, random)
         total, total_steps, sums = 0.0, 0, defaultdict[str, float](float)
         self._model.train()
-        for index, chosen in enumerate(batches, 1):
+        unread: dict[int, Tensor] = {}  # by batch: its objective, its gradient's norm, and its nats
+        coming = self._loader.ahead(map(self._train.videos_of, batches))
+        for index, (chosen, videos) in enumerate(zip(batches, coming, strict=True), 1):
             ids, captions, video_index = self._train.take(chosen, self._tokens, device)
-            videos = self._loader.batch(ids)
             with torch.autocast(device.type, torch.bfloat16, enabled=self._bfloat16):
                 if self._self_critical:
                     objective = self._self_critical(self._model, ids, videos, video_index)
@@ -103,24 +108,34 @@ class Trainer:
                     objective = self._cross_entropy(videos, captions, video_index)
             self._optimizer.adam.zero_grad()
             objective.value.backward()
-            for name, value in (("loss", objective.value.item()), ("gradient", self._optimizer.clip())):
-                if not math.isfinite(value):
-                    raise self._diverged(f"the {name} is {value} in batch {index} of epoch {number}")
+            unread[index] = torch.stack([objective.value.detach(), self._optimizer.clip(), objective.nats])
+            if index % steps_between_reads(device) == 0 or index == len(batches):
+                total += self._read_nats(unread, number)
             update = (number - 1) * len(batches) + index
             self._optimizer.step(update, settings.epochs * len(batches))
             self._average(update, len(batches))
-            total, total_steps = total + objective.nats, total_steps + objective.steps
+            total_steps += objective.steps
             for name, value in objective.figures.items():
                 sums[name] += value
             advance(len(chosen))
         return total / total_steps, {name: value / self.captions_per_epoch for name, value in sums.items()}
+
+    def _read_nats(self, unread: dict[int, Tensor], epoch: int) -> float:
+        """Empty `unread`, and raise if training has diverged in one of its batches."""
+        rows = dict(zip(unread, torch.stack(list(unread.values())).tolist(), strict=True))
+        unread.clear()
+        for batch, (loss, gradient, _) in rows.items():
+            for name, value in (("loss", loss), ("gradient", gradient)):
+                if not math.isfinite(value):
+                    raise self._diverged(f"the {name} is {value} in batch {batch} of epoch {epoch}")
+        return sum(nats for _, _, nats in rows.values())
 
     def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
         loss = self._model.loss(self._model.encode(videos), captions, video_index)
         summed, steps = loss.captions.sum(), _steps(captions)
         smoothing = self._settings.label_smoothing
         smoothed = summed.lerp(_uniform_nats(loss), smoothing) if smoothing else summed
-        return Objective(smoothed / steps + loss.auxiliary, summed.item(), steps, {})
+        return Objective(smoothed / steps + loss.auxiliary, summed.detach(), steps, {})
 
     @torch.no_grad()
     def _average(self, updates: int, updates_per_epoch: int) -> None:

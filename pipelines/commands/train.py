@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--epochs", type=int, metavar="N", help="the most epochs to train (default: 30; for vlm, 1)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same run (default: 0)")
     add("--config", metavar="FILE.toml", help="settings, in the sections [model], [train] and [search]")
-    add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+    add("--device", metavar="D", help="auto (default), cpu, mps, cuda or cuda:N")
     add("--precision", choices=("auto", "fp32", "bf16"), help="auto (default) is bf16 where that is native")
     add("--init", metavar="RUN", help="start from this run's model, adding any new words to its vocabulary")
     add("--self-critical", action="store_true", default=None, help="with --init: train on CIDEr-D itself")

@@ -60,6 +60,7 @@ class Inputs:
         self.spec = InputSpec(list(features), tdd)
         self._stored = {variant: manifest.stored(variant) for variant in self.spec.variants}
         self.ids = sorted(set.intersection(*map(set, self._stored.values())))
+        self._checked: set[str] = set()  # the videos whose candidates have passed their checksum
 
     @property
     def width(self) -> int:
@@ -98,7 +99,10 @@ class Inputs:
         variant = self.spec.tdd
         assert variant is not None
         path = self.manifest.cache.path(variant, self._stored[variant][video_id])
-        return read_record(path, Candidates, skip=[] if maps else ["maps"])
+        trusted = not maps and video_id in self._checked
+        record = read_record(path, Candidates, skip=[] if maps else ["maps"], trusted=trusted)
+        self._checked.add(video_id)
+        return record
 
     def video(self, video_id: str) -> VideoData:
         records, seen = {}, self.manifest.videos.get(video_id)

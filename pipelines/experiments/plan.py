@@ -1,7 +1,7 @@
 """From a recipe and a cache to the runs that its table needs, each in a folder named for what it is."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,15 @@ from ...captioners.models.table import model_spec
 from ...parsing.splits import SPLITS
 from ...parsing.tokens import with_words, words
 from ..config import Config
-from ..console import warn
+from ..console import note, warn
 from ..dataset.corpus import Corpus, open_corpus
 from ..dataset.inputs import language_features
 from ..identity import identity
-from ..training.settings import read_settings
-from .recipe_file import RecipeFile, Row
+from ..training.settings import first_release_settings, read_settings
+from .recipe_file import RecipeFile, Row, merged
 
-_NO_EFFECT = ("seed", "device", "memory_megabytes")  # on a row's name; each seed has its own folder in it
+# On a row's name. Each seed has its own folder in it.
+_NO_EFFECT = ("seed", "device", "memory_megabytes", "deterministic")
 
 
 @dataclass(frozen=True)
@@ -121,14 +122,15 @@ def _read_data(
 
 
 def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Sequence[int]) -> PlannedRow:
-    """The label is no part of the name, so recipes share the runs that they have in common."""
     assert row.model is not None
-    model, train, search = read_settings(model_spec(row.model), Config(row.settings), {} if source else None)
-    settings = [identity(model), identity(train, *_NO_EFFECT), identity(search)]
-    parts = [name := name_of(row.model), settings, data.key, source and source.runs[0].out.parent.name]
-    parts += [row.model.sha256] if isinstance(row.model, OwnClass) else []
-    folder = out / f"{name}-{digest(json.dumps(parts, sort_keys=True).encode())[:10]}"
-    arguments = {"model": row.model, "features": data.features, "tdd": data.tdd, "config": row.settings}
+    reading = model_spec(row.model), Config(row.settings), {} if source else None
+    config, first = row.settings, first_release_settings(*reading)
+    folder, earlier = (out / _name(row.model, each, data, source) for each in (config, merged(config, first)))
+    if earlier.exists() and not folder.exists():
+        note(f'"{row.label}" keeps {earlier}, of earlier defaults. For the new ones, choose another --out.')
+        # A row that starts from another takes that one's search.
+        folder, config = earlier, merged(config, {"train": first["train"]} if source else first)
+    arguments = {"model": row.model, "features": data.features, "tdd": data.tdd, "config": config}
     arguments["cache"] = data.corpus
     runs = [
         Run(
@@ -139,4 +141,14 @@ def _plan(row: Row, data: Data, source: PlannedRow | None, out: Path, seeds: Seq
         )
         for index, seed in enumerate(seeds)
     ]
-    return PlannedRow(row, data, runs, train.by_character or bool(source and source.by_character))
+    by_character = read_settings(*reading)[1].by_character or bool(source and source.by_character)
+    return PlannedRow(row, data, runs, by_character)
+
+
+def _name(choice: Choice, config: Mapping[str, Any], data: Data, source: PlannedRow | None) -> str:
+    """The label is no part of it, so recipes share the runs that they have in common."""
+    model, train, search = read_settings(model_spec(choice), Config(config), {} if source else None)
+    settings = [identity(model), identity(train, *_NO_EFFECT), identity(search)]
+    parts = [name_of(choice), settings, data.key, source and source.runs[0].out.parent.name]
+    parts += [choice.sha256] if isinstance(choice, OwnClass) else []
+    return f"{name_of(choice)}-{digest(json.dumps(parts, sort_keys=True).encode())[:10]}"

@@ -89,7 +89,8 @@ class Description:
         if self.model != other.model:
             return [f"the model was {other.model}"]
         # A rate that decays does so over all the epochs, so their number is then part of the run.
-        free = ("patience", "device", "memory_megabytes", *["epochs"] * (self.train.decay == "none"))
+        free = ["patience", "device", "memory_megabytes", "deterministic"]
+        free += ["epochs"] * (self.train.decay == "none")
         before, now = (json.loads(json.dumps(each.to_json()["settings"])) for each in (other, self))
         changes = [
             f"{name} was {before[section][name]}"

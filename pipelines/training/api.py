@@ -1,22 +1,28 @@
 """`train`: from a cache to a run folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ...artifacts.cache import Cache
 from ...artifacts.errors import require, require_extra
 from ...artifacts.own_code import Choice, blaming, name_of, parse_choice
 from ...captioners.models.table import model_spec
+from ...captioners.settings import SearchSettings, TrainSettings
 from ...extractors.devices import worker_devices
 from ..arguments import PathLike
 from ..config import ConfigSource, load_config
+from ..console import note
 from ..dataset.corpus import open_corpus
 from ..dataset.inputs import language_features
 from ..runs.folder import RunFolder
 from ..runs.weights import WeightFinder
-from .settings import read_settings
+from ..workers.resources import announce_device
+from .settings import first_release_settings, read_settings
 from .warm_start import WarmStart
+
+_Section = TypeVar("_Section", TrainSettings, SearchSettings)
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,8 @@ def train(
     model = start.about.model if start else "tdconved" if model is None else model
     spec = model_spec(model)
     flags = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
-    model_settings, settings, search = read_settings(
-        spec, sections, start and start.inherited(), self_critical=self_critical, **flags
-    )
+    flags, inherited = flags | {"self_critical": self_critical}, start and start.inherited()
+    model_settings, settings, search = read_settings(spec, sections, inherited, **flags)
     require(
         not start or settings.by_character == start.about.train.by_character,
         "by_character must be as in the run of --init, whose vocabulary it made.",
@@ -99,6 +104,12 @@ def train(
     # Only now, so that a mistake above is reported without the seconds that torch takes to load.
     from .fitting import Fitting
 
+    announce_device(settings.device, chosen_device)
+    if folder.has_checkpoint and not overwrite:
+        begun, first = folder.read_checkpoint()[0], first_release_settings(spec, sections, inherited, **flags)
+        settings = _as_begun(settings, begun.train, first["train"])
+        search = _as_begun(search, begun.search, first["search"])
+
     with blaming(model):
         fitting = Fitting(corpus, model, model_settings, settings, search, chosen_device, start, finder)
         with folder.claimed(overwrite):
@@ -114,3 +125,11 @@ def train(
         metrics["test"],
         predictions,
     )
+
+
+def _as_begun(settings: _Section, recorded: _Section, earlier_defaults: Mapping[str, Any]) -> _Section:
+    """An unfinished run keeps the defaults that have changed since it began."""
+    kept = {name: value for name, value in earlier_defaults.items() if getattr(recorded, name) == value}
+    if kept:
+        note(f"The run goes on with the values that it began with for {', '.join(kept)}.")
+    return replace(settings, **kept)

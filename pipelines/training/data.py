@@ -11,7 +11,7 @@ from torch import Tensor
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
 from ...captioners.layers.standardizer import Standardizer
-from ...captioners.loader import choose_rows
+from ...captioners.loader import choose_rows, chunks
 from ...captioners.settings import Sizes, TrainSettings
 from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
@@ -22,7 +22,11 @@ from ...parsing.tokens import NO_SPACES, lacks_spaces, with_words, words
 from ...parsing.wording import counted
 from ..console import note, progress, warn
 from ..dataset.corpus import Corpus
+from ..workers.resources import usable_cores, usable_memory_bytes
 from .warm_start import WarmStart
+
+_FIRST_VIDEOS = 20
+_READ_AT_ONCE = 8
 
 
 class TrainingData:
@@ -61,30 +65,37 @@ class TrainingData:
             "self-critical training needs two training videos or more: for one, CIDEr-D is always 0.",
         )
         self.coverage = self.tokenizer.coverage(self.train.sentences)
+        if (megabytes := settings.memory_megabytes) is None:
+            # A third of the memory, for a run that has all the cores: a recipe's runs share both.
+            megabytes = (
+                int(usable_memory_bytes() / 3 * min(1, torch.get_num_threads() / usable_cores())) >> 20
+            )
+        # The first videos nearly always tell the number of rows, and so each file is read only once.
+        first = (len(each[id_]) for each in inputs.features for id_ in self.ids["train"][:_FIRST_VIDEOS])
+        self._read(rows := settings.rows or choose_rows(first), megabytes, device)
+        lengths = (length for id_ in self.ids["train"] for length in self.loader.lengths[id_])
+        if rows != (rows := settings.rows or choose_rows(lengths)):
+            self._read(rows, megabytes, device)
+        longest = max(start.about.sizes.longest_caption if start else 0, *map(len, self.train.sentences))
         self.sizes = Sizes(
-            inputs.width,
-            len(self.tokenizer),
-            max(start.about.sizes.longest_caption if start else 0, *map(len, self.train.sentences)),
-            settings.rows
-            or choose_rows(len(each.times(id_)) for each in inputs.features for id_ in self.ids["train"]),
-            inputs.candidate_width,
-            self.tokenizer.special,
+            inputs.width, len(self.tokenizer), longest, rows, inputs.candidate_width, self.tokenizer.special
         )
-        self.loader = inputs.loader(self.sizes.rows, settings.memory_megabytes, device)
-        self.standardizer = Standardizer(self.sizes.feature_width)
-        self._checksum = 0
+
+    def _read(self, rows: int, megabytes: int, device: torch.device) -> None:
+        inputs = self.corpus.inputs
+        self.loader = inputs.loader(rows, megabytes, device)
+        self.standardizer, self._checksum = Standardizer(inputs.width), 0
         self.standardizer.fit(self._read_all(), [each.width for each in inputs.features])
 
     def _read_all(self) -> Iterator[Tensor]:
         """Yield the training videos. The others are read too, so that a bad one fails now, not at the end."""
         with progress("Reading features", len(self._texts), "videos") as advance:
             for split in reversed(SPLITS):
-                for video_id in self.ids[split]:
-                    features = self.loader.features(video_id)
+                for features in self.loader.arrays_ahead(chunks(self.ids[split], _READ_AT_ONCE)):
                     self._checksum = zlib.crc32(features.data, self._checksum)
                     if split == "train":
                         yield torch.from_numpy(features)
-                    advance(1)
+                    advance(len(features))
 
     @cached_property
     def fingerprint(self) -> str:

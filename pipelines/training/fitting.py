@@ -78,7 +78,8 @@ class Fitting:
         self._data.report()
         numerics.keep_freed_memory()
         memory = numerics.memory_errors("Lower batch_size or rows in [train], or the widths in [model].")
-        with numerics.repeatable(self._device), numerics.at_most_threads(usable_cores()), memory:
+        repeatable = numerics.repeatable(self._device, self._description.train.deterministic)
+        with repeatable, numerics.at_most_threads(usable_cores()), memory:
             model, trainer = self.start()
             start = trainer.starting_point() if self._description.train.self_critical else None
             if folder.has_checkpoint:

@@ -1,6 +1,7 @@
 """The three sections of settings that a training reads."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 from ...artifacts.errors import require
@@ -29,3 +30,20 @@ def read_settings(
         )
         train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
     return model, train, config.section("search", SearchSettings, from_run.get("search", spec.search))
+
+
+def first_release_settings(
+    spec: ModelSpec, config: Config, inherited: Mapping[str, Mapping[str, Any]] | None, **overrides: Any
+) -> dict[str, dict[str, Any]]:
+    """What `read_settings` gave otherwise in the first release, for [train] and [search].
+
+    A command that was begun with that release goes on with these.
+    """
+    if spec.first_training is None:
+        return {"train": {}, "search": {}}
+    first = replace(spec, training=spec.first_training, search={})
+    then, now = (read_settings(each, config, inherited, **overrides)[1:] for each in (first, spec))
+    return {
+        section: {name: value for name, value in asdict(old).items() if value != getattr(new, name)}
+        for section, old, new in zip(("train", "search"), then, now, strict=True)
+    }

@@ -93,7 +93,7 @@ def test_maps_are_read_only_when_asked_for_and_count_against_memory():
         small = np.zeros((1, 6), np.float32)
         return Candidates(small, small, np.zeros((1000 * maps, 1, 1, 1), np.float16), small[0])
 
-    first, second = VideoLoader([Counted()], read, rows=5, memory_bytes=8 * 3000).batch("ab").candidates
+    first, second = VideoLoader([Counted()], read, rows=5, memory_bytes=2 * 3000).batch("ab").candidates
     assert asked == [("a", False), ("b", False)]
     for each in (first, first, second, first):
         assert len(each.with_maps().maps) == 1000

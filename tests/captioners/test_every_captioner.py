@@ -10,6 +10,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from support.pretend_gpu import pretend_gpu
 from support.smolvlm import tiny_smolvlm
 from support.tsa_inputs import SIZES, batch_of, random_moves, random_videos
 from vidcap.artifacts.own_code import parse_choice
@@ -153,7 +154,7 @@ def test_n_best_captions_differ_and_have_the_scores_of_their_steps(about, model)
         assert len({tuple(each.tokens) for each in found}) == 4
 
 
-def new_trainer(about, self_critical=False, bfloat16=False):
+def new_trainer(about, self_critical=False, bfloat16=False, device="cpu", validate=True):
     random, model = np.random.default_rng(0), about.build()
     moves = {
         tuple(text.split()): random_moves(random, len(text.split()))
@@ -162,7 +163,7 @@ def new_trainer(about, self_critical=False, bfloat16=False):
     }
     features = dict(zip(CAPTIONS, FEATURES.numpy(), strict=True))
     loader = VideoLoader(
-        [features], lambda id_, maps: CANDIDATES[int(id_)], rows=SIZES.rows, memory_bytes=2**20
+        [features], lambda id_, maps: CANDIDATES[int(id_)], rows=SIZES.rows, memory_bytes=2**20, device=device
     )
     examples = Examples.of(CAPTIONS, about.tokenizer, moves)
     options = {
@@ -170,7 +171,14 @@ def new_trainer(about, self_critical=False, bfloat16=False):
         "self_critical": self_critical and SelfCritical(CAPTIONS, about.tokenizer),
     }
     return model, Trainer(
-        model, about.train, loader, examples, examples, lambda _: 0.0, bfloat16=bfloat16, **options
+        model,
+        about.train,
+        loader,
+        examples,
+        examples if validate else Examples.of({}, about.tokenizer),
+        lambda _: 0.0,
+        bfloat16=bfloat16,
+        **options,
     )
 
 
@@ -212,3 +220,64 @@ def test_a_saved_run_loads_as_the_model_that_was_scored(about, finder, tmp_path)
 def test_it_trains_in_bfloat16(about, self_critical):
     exact, fast = (new_trainer(about, self_critical, each)[1].run_epoch() for each in (False, True))
     assert fast.val_loss == pytest.approx(exact.val_loss, rel=0.05) and fast.train_loss != exact.train_loss
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_cpus_loss_gradients_and_captions(about, model, on_gpu):
+    examples = new_trainer(about)[1]._train
+
+    def results(model, device):
+        _, captions, video_index = examples.take(np.arange(len(examples)), about.sizes.tokens, device)
+        videos = replace(VIDEOS, features=VIDEOS.features.to(device))
+        with torch.backends.cudnn.flags(
+            enabled=False
+        ):  # whose recurrent layers give no gradient in eval mode
+            loss = model.to(device).loss(model.encode(videos), captions, video_index)
+            (loss.captions.sum() + loss.auxiliary).backward()
+        gradients = {
+            name: each.grad.cpu() for name, each in model.named_parameters() if each.grad is not None
+        }
+        found = beam_search(model, videos, SearchSettings(3, 5))
+        model.trace(replace(alone(0), features=videos.features[:1]), found[0])
+        return loss.captions.detach().cpu(), gradients, found
+
+    expected = results(copy.deepcopy(model), torch.device("cpu"))
+    with on_gpu():
+        found = results(model, torch.device("cuda:0"))
+    assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("self_critical", [False, True])
+def test_it_trains_and_resumes_on_a_gpu(about, on_gpu, self_critical):
+    with on_gpu():
+        whole, resumed = (
+            new_trainer(about, self_critical, torch.cuda.is_available(), "cuda:0")[1] for _ in "ab"
+        )
+        whole.run_epoch()
+        resumed.restore(whole.state(), whole.history)
+        first, second = whole.run_epoch(), resumed.run_epoch()
+    assert second.val_loss == pytest.approx(first.val_loss, rel=0.02)
+    assert first.val_loss != whole.history[0].val_loss or self_critical  # whose rewards may all be 0
+
+
+def test_a_step_seldom_waits_for_a_gpu(about):
+    """TSA-ED's merges follow each word's attention, so it must read that: here for at most five words."""
+    allowed = {"tsa-ed": 5, "s2vt": 1, "vlm": 1}.get(about.model, 0 if isinstance(about.model, str) else 2)
+    about = replace(about, train=replace(about.train, batch_size=1, videos_per_batch=None))
+    with pretend_gpu() as gpu:
+        _, trainer = new_trainer(about, device="cuda:0", validate=False)
+        counts = []
+        trainer.run_epoch(lambda _: counts.append(gpu.syncs.total()))
+    assert len(counts) == 8 and np.diff(counts[:-1]).max() <= allowed, gpu.syncs
+
+
+@pytest.mark.parametrize("about", ["tdconved"], indirect=True)
+def test_self_critical_training_does_not_wait_for_each_word(about):
+    about = replace(about, sizes=replace(about.sizes, longest_caption=39))
+    with pretend_gpu() as gpu:
+        model, trainer = new_trainer(about, self_critical=True, device="cuda:0", validate=False)
+        model.output.bias.data[about.sizes.tokens.end] = -100  # so that all 40 steps are taken, twice
+        counts = []
+        trainer.run_epoch(lambda _: counts.append(gpu.syncs.total()))
+    assert counts[1] - counts[0] <= 2 * 40 / 8 + 4, gpu.syncs

@@ -18,7 +18,7 @@ def spell(prefixes, index):
 @given(CAPTIONS)
 def test_each_step_reads_its_own_beginning_and_none_is_held_twice(captions):
     videos, targets = zip(*captions, strict=True)
-    prefixes = Prefixes.of(targets, torch.tensor(videos), START)
+    prefixes = Prefixes.of(targets, videos, START, torch.device("cpu"))
     spelt = [spell(prefixes, index) for index in range(len(prefixes.word))]
     wanted = [(video, START, *words[:at]) for video, words in captions for at in range(len(words))]
     assert [spelt[index] for index in prefixes.of_step] == wanted

@@ -13,7 +13,7 @@ from vidcap.artifacts import VidcapError
 from vidcap.captioners.batches import VideoBatch
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.settings import TrainSettings
-from vidcap.captioners.training.epochs import Epoch, best_epoch, is_done
+from vidcap.captioners.training.epochs import Epoch, best_epoch, cider_margin, is_done
 from vidcap.captioners.training.examples import Examples
 from vidcap.captioners.training.numerics import at_most_threads, memory_errors, repeatable
 from vidcap.captioners.training.trainer import DivergedError, Trainer
@@ -123,8 +123,8 @@ def test_nan_stops_before_it_reaches_the_weights(where):
     assert_close(trainer.state(), before, atol=0, rtol=0)
 
 
-def history(*pairs):
-    return [Epoch(number, 1.0, 1.0, loss, cider, {}) for number, (cider, loss) in enumerate(pairs, 1)]
+def history(*pairs, margin=0.0):
+    return [Epoch(number, 1.0, 1.0, loss, cider, {}, margin) for number, (cider, loss) in enumerate(pairs, 1)]
 
 
 @pytest.mark.parametrize(
@@ -144,6 +144,34 @@ def test_the_best_epoch_and_the_end(pairs, best, done):
     assert best_epoch(history(*pairs)).number == best
     assert is_done(history(*pairs), TrainSettings(epochs=4, patience=2)) == done
     assert is_done(history(*pairs), TrainSettings(epochs=4, patience=0)) == (len(pairs) == 4)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "best"),
+    [
+        ([(0.70, 3.0), (0.62, 2.9), (0.68, 2.95)], 2),  # all within the noise
+        ([(0.70, 3.0), (0.50, 2.0)], 1),
+        ([(0.10, 2.0), (0.70, 3.0)], 2),  # new words make an untrained model's loss the least
+        ([(0.70, 3.0), (0.60, 2.9), (0.50, 2.8)], 2),  # small falls do not add up
+    ],
+)
+def test_within_the_noise_of_cider_the_loss_chooses(pairs, best):
+    assert best_epoch(history(*pairs, margin=0.2)).number == best
+
+
+def test_the_best_epoch_is_the_new_one_or_stays_and_without_a_margin_is_the_highest():
+    for pairs in (np.random.default_rng(0).integers(0, 6, (200, 8, 2)) / 5).tolist():
+        for margin in (0.0, 0.3):
+            chosen = [best_epoch(history(*pairs[:count], margin=margin)).number for count in range(1, 9)]
+            assert all(chosen[index] in (chosen[index - 1], index + 1) for index in range(1, 8))
+        assert pairs[best_epoch(history(*pairs)).number - 1] == max(
+            pairs, key=lambda pair: (pair[0], -pair[1])
+        )
+
+
+def test_the_margin_narrows_with_more_validation_videos():
+    margins = [cider_margin(TrainSettings(cider_noise=1.5), videos) for videos in (0, 2, 100, 900)]
+    assert margins == pytest.approx([0.3, 0.3, 0.15, 0.05])
 
 
 def test_training_leaves_the_callers_torch_as_it_was():

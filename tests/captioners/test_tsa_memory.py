@@ -27,7 +27,7 @@ def peak_bytes(videos):
     def search(model):
         return float(len(list(search_videos(model, loader, ids, SearchSettings(beam=1, max_words=3)))))
 
-    trainer = Trainer(small_tsa(), TrainSettings(batch_size=30), loader, examples, examples, search)
+    trainer = Trainer(small_tsa(), TrainSettings(batch_size=10), loader, examples, examples, search)
     tracemalloc.start()
     try:
         trainer.run_epoch()

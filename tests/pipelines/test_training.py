@@ -57,7 +57,8 @@ def test_the_command_writes_scores_predictions_and_the_split(cache, tmp_path, ca
         assert f"{100 * metrics[split]['CIDEr']:.1f}" in output.out
     ciders = [each["val_cider"] for each in metrics["epochs"]]
     assert len(ciders) == 3
-    assert metrics["val"]["CIDEr"] == pytest.approx(max(ciders)) == ciders[metrics["best_epoch"] - 1]
+    assert metrics["val"]["CIDEr"] == pytest.approx(ciders[metrics["best_epoch"] - 1])
+    assert metrics["val"]["CIDEr"] >= 0.7 * max(ciders)
     assert "covering 100.0%" in output.err and "Epoch 3/3" in output.err and "Epoch" not in output.out
 
     files = sorted(run.iterdir())

@@ -80,15 +80,40 @@ def test_its_unfinished_run_continues_as_it_would_have(copy):
     expected = stored("results.json")["unfinished_losses"]
     assert [each["train_loss"] for each in epochs[:3]] == expected[:3]
     assert [each["train_loss"] for each in epochs] == pytest.approx(expected, rel=1e-3)
+    settings = json.loads(Path("unfinished/run.json").read_text())["settings"]
+    assert (settings["train"]["cider_noise"], settings["search"]) == (0, vars(SearchSettings()))
 
 
-def run_names(recipe):
-    planned = plan_rows(read_recipe(recipe), STORED / "cache", Path("runs"), "test", [0])
-    return {label: row.runs[0].out.parent.name for label, row in planned.items()}
+@pytest.fixture
+def begun(tmp_path):
+    """An --out in which that release has begun a run of every model, with its defaults."""
+    for name in stored("default-run-names.json").values():
+        (tmp_path / "runs" / name).mkdir(parents=True)
+    return tmp_path / "runs"
 
 
-def test_runs_with_default_settings_keep_their_names():
-    assert run_names(STORED / "defaults.toml") == stored("default-run-names.json")
+def first_runs(recipe, out):
+    planned = plan_rows(read_recipe(recipe), STORED / "cache", out, "test", [0])
+    return {label: row.runs[0] for label, row in planned.items()}
+
+
+def run_names(recipe, out):
+    return {label: run.out.parent.name for label, run in first_runs(recipe, out).items()}
+
+
+def test_runs_with_default_settings_keep_their_names(begun):
+    assert run_names(STORED / "defaults.toml", begun) == stored("default-run-names.json")
+
+
+def test_further_seeds_of_its_rows_get_its_defaults_and_another_out_gets_the_new(begun, tmp_path):
+    recorded = []
+    for out in (begun, tmp_path / "new"):
+        run = first_runs(STORED / "defaults.toml", out)["mp-lstm"]
+        train(**run.arguments, out=run.out, epochs=1, meteor=False)
+        settings = json.loads((run.out / "run.json").read_text())["settings"]
+        recorded.append((settings["train"]["patience"], settings["search"]["length_penalty"]))
+    assert recorded == [(5, 0.5), (3, 1.0)]
+    assert run.out.parent.name != stored("default-run-names.json")["mp-lstm"]
 
 
 def test_public_names_take_what_they_took():
@@ -144,7 +169,7 @@ def test_a_later_setting_changes_a_key_only_when_it_is_set(monkeypatch, old_trac
 
 
 @pytest.mark.parametrize("section", ["model", "train", "search"])
-def test_a_later_setting_changes_a_runs_name_only_when_it_is_set(monkeypatch, tmp_path, section):
+def test_a_later_setting_changes_a_runs_name_only_when_it_is_set(monkeypatch, tmp_path, begun, section):
     if section == "model":
         spec = MODELS["ta"]
         monkeypatch.setitem(
@@ -154,7 +179,7 @@ def test_a_later_setting_changes_a_runs_name_only_when_it_is_set(monkeypatch, tm
         name = f"{section.title()}Settings"
         monkeypatch.setattr(training_settings, name, with_a_later_setting(getattr(training_settings, name)))
     (tmp_path / "r.toml").write_text(f'[[rows]]\nmodel = "ta"\nsettings.{section}.later = [7, 8]')
-    at_default, changed = run_names(tmp_path / "r.toml").values()
+    at_default, changed = run_names(tmp_path / "r.toml", begun).values()
     assert at_default == stored("default-run-names.json")["ta"] != changed
 
 
@@ -167,7 +192,7 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         *(each.settings_class for each in MODELS.values()),
     }
     kinds -= {table.SECTIONS["network"], table.SECTIONS["sampling"]}  # whose keys are spelled out
-    no_effect = {"seed", "device", "memory_megabytes", "max_pixels", "max_seconds"}
+    no_effect = {"seed", "device", "memory_megabytes", "deterministic", "max_pixels", "max_seconds"}
     left_out = {
         name: value
         for kind in kinds
@@ -182,6 +207,7 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         "videos_per_batch": None,
         "by_character": False,
         "typical_captions": None,
+        "cider_noise": 0.0,
         "lookahead": None,
         "prompt": "Write a very short caption: who is doing what?",
         "adapt": "attention",

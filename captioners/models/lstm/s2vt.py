@@ -49,8 +49,8 @@ class S2vt(LstmCaptioner[Encoded]):
         lengths, order = lengths.sort(descending=True, stable=True)
         counts = (torch.arange(len(prefixes.counts), device=video.device)[:, None] < lengths).sum(1)
         hidden, cell = (each.index_select(0, order) for each in encoded.lower)
-        no_frames = self.frame_gates.bias.to(gates.dtype).expand(int(counts.sum()), -1)
-        lower = self.lower_gates(torch.cat(self.lower.unroll(no_frames, counts.tolist(), hidden, cell)[0]))
+        no_frames = self.frame_gates.bias.to(gates.dtype).expand(sum(listed := counts.tolist()), -1)
+        lower = self.lower_gates(torch.cat(self.lower.unroll(no_frames, listed, hidden, cell)[0]))
         rows = (counts.cumsum(0) - counts)[prefixes.length] + order.argsort()[video]
         return self._run(gates + lower.index_select(0, rows), prefixes, encoded.upper)
 

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from ....artifacts.records import Candidates
 from ...batches import LazyCandidates
 from ...traces import Region
+from ...transfers import send
 from .merging import WHOLE_VIDEO, Candidate, Cells, Hypothesis, cells_under, roi_pool
 from .settings import TsaSettings
 
@@ -26,7 +27,7 @@ class Shares(NamedTuple):
 
     rows: Tensor  # of the table of candidates
     log_weights: Tensor  # on each of those rows
-    counts: Tensor  # (hypotheses,): how many rows each has
+    counts: NDArray[np.int64]  # (hypotheses,): how many rows each has
 
 
 class Normalizer(nn.Module):
@@ -61,7 +62,7 @@ class Attention(nn.Module):
 
     def embed(self, descriptors: NDArray[np.float32], *, merged: bool = False) -> Embedded:
         """descriptors: (candidates, channels), of clusters or of merges."""
-        features = torch.from_numpy(descriptors).to(self.value.weight)
+        features = send(descriptors, self.value.weight.device, self.value.weight.dtype)
         if self.normalize:
             features = self.normalize(features, learn=self.training and not merged)
         values = self.value(features)
@@ -79,20 +80,19 @@ class Attention(nn.Module):
         starts = counts.cumsum() - counts
         owners = np.repeat(np.arange(len(rows)), counts)
         flat = np.stack([np.concatenate(rows), owners, np.arange(len(owners)) - starts[owners]])
-        row, owner, slot = torch.from_numpy(flat).to(hidden.device)
-        offsets, lengths = torch.from_numpy(np.stack([starts, counts])).to(hidden.device)
+        row, owner, slot = send(flat, hidden.device)
         mixed = table.keys.index_select(0, row).add_(self.query(hidden).index_select(0, owner))
         scores = (mixed.tanh_() @ self.score.weight[0]).to(hidden.dtype)  # eq. 3
         padded = scores.new_full((len(rows), counts.max()), -torch.inf).index_put((owner, slot), scores)
         padded = padded.log_softmax(1)  # eq. 4
         log_weights = padded[owner, slot]
         contexts = F.embedding_bag(
-            row, table.values, offsets, mode="sum", per_sample_weights=log_weights.exp()
+            row, table.values, send(starts, hidden.device), mode="sum", per_sample_weights=log_weights.exp()
         )
         # An object's share is split among its many clusters, each of which the whole video would outweigh.
         ranked = padded.detach().exp()
         ranked[:, WHOLE_VIDEO] *= ranked[:, WHOLE_VIDEO] >= 0.5
-        return contexts, Shares(row, log_weights, lengths), ranked.max(1)
+        return contexts, Shares(row, log_weights, counts), ranked.max(1)
 
 
 class Attended(NamedTuple):
@@ -117,12 +117,14 @@ class CandidateTable:
         self._row_of_cells: dict[tuple[int, Cells], int] = {}
         self._row_of_region: dict[Region, int] = {}
 
-    def attend(self, hypotheses: Sequence[Hypothesis], hidden: Tensor) -> Attended:
+    def attend(self, hypotheses: Sequence[Hypothesis], hidden: Tensor, *, choose: bool = True) -> Attended:
+        """To `choose` waits for a GPU, and only merges and traces need it. Else each takes the video."""
         self._add_merges(hypotheses)
         rows = [self._rows(hypothesis) for hypothesis in hypotheses]
         contexts, shares, (weights, best) = self._attention(self.embedded, rows, hidden)
+        slots = best.tolist() if choose else [WHOLE_VIDEO] * len(rows)
         chosen: list[Candidate] = []
-        for hypothesis, own, slot in zip(hypotheses, rows, best.tolist(), strict=True):
+        for hypothesis, own, slot in zip(hypotheses, rows, slots, strict=True):
             merge = slot - (len(own) - len(hypothesis.merged))
             chosen.append(
                 hypothesis.merged[merge] if merge >= 0 else int(own[slot]) - self._starts[hypothesis.video]
@@ -131,7 +133,9 @@ class CandidateTable:
 
     def _rows(self, hypothesis: Hypothesis) -> NDArray[np.int64]:
         start, stop = self._starts[hypothesis.video : hypothesis.video + 2]
-        rows = [row for row in range(start, stop) if row - start not in hypothesis.removed]
+        rows = list(range(start, stop))
+        for removed in sorted(hypothesis.removed, reverse=True):
+            del rows[removed]
         return np.array(rows + [self._row_of_region[region] for region in hypothesis.merged], np.int64)
 
     def _add_merges(self, hypotheses: Sequence[Hypothesis]) -> None:

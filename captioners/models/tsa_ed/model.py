@@ -16,6 +16,7 @@ from ...layers.dropout import Dropout
 from ...layers.lstm import Lstm
 from ...settings import Sizes
 from ...traces import Arc, TreeTrace
+from ...transfers import send
 from .attention import Attended, Attention, CandidateTable, Embedded, Shares
 from .grounding import Grounding
 from .merging import Hypothesis, region_of
@@ -67,7 +68,7 @@ class TsaEd(Captioner[Encoded, State]):
     def encode(self, videos: VideoBatch) -> Encoded:
         """Section 3.3."""
         count, rows, _ = videos.features.shape
-        chosen = self._segment_rows(count, rows).to(videos.features.device)
+        chosen = send(self._segment_rows(count, rows), videos.features.device)
         features = self.standardize(videos.features[torch.arange(count, device=chosen.device), chosen])
         zeros = features.new_zeros(count, self.settings.lstm_width)
         inputs = self.dropout(self.frames(features.flatten(0, 1)))
@@ -92,11 +93,11 @@ class TsaEd(Captioner[Encoded, State]):
             sum(len(each) >= step for each in sentences) for step in range(len(sentences[order[0]]) + 1)
         ]
         packed = [(caption, step) for step, count in enumerate(counts) for caption in order[:count]]
-        caption_of, step_of = torch.tensor(packed, device=device).T
+        caption_of, step_of = send(packed, device).T
         videos = video_index[caption_of[: len(order)]]
 
-        table = self._table(encoded)
-        hypotheses = [Hypothesis(video) for video in videos.tolist()]
+        table, listed = self._table(encoded), captions.videos or video_index.tolist()
+        hypotheses = [Hypothesis(listed[caption]) for caption in order]
         arcs, auxiliary = [], 0.0
         if self.predictor is not None:
             assert captions.transitions is not None
@@ -111,7 +112,7 @@ class TsaEd(Captioner[Encoded, State]):
             for index, moves in enumerate(arcs[: len(hidden)]):
                 for move in moves[step]:
                     hypotheses[index] = _arc(hypotheses[index], move, table)
-            attended = table.attend(hypotheses, hidden)
+            attended = table.attend(hypotheses, hidden, choose=bool(arcs))
             shares.append(attended.shares)
             hypotheses[:] = map(Hypothesis.shift, hypotheses, attended.candidates)
             return self.dropout(attended.contexts)
@@ -126,7 +127,8 @@ class TsaEd(Captioner[Encoded, State]):
         targets = captions.targets[caption_of, step_of]
         losses = F.cross_entropy(logits, targets, reduction="none")
         if self.grounding and table:
-            grounding = self.grounding(self.dropout(table.embedded.values), shares, targets)
+            words = [(*sentences[caption], self.sizes.tokens.end)[step] for caption, step in packed]
+            grounding = self.grounding(self.dropout(table.embedded.values), shares, words)
             auxiliary = auxiliary + self.settings.grounding_weight * grounding
         return Loss(losses.new_zeros(len(order)).index_add(0, caption_of, losses), auxiliary, logits)
 

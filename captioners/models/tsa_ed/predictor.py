@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from ....parsing.tokenizers import SpecialTokens
 from ....parsing.transitions import SHIFT, Item, Stack, attach
 from ...settings import Sizes
+from ...transfers import send
 from .settings import TsaSettings
 
 _FEATURES = 15
@@ -56,7 +57,7 @@ class TransitionPredictor(nn.Module):
 
     def forward(self, features: Sequence[Sequence[int]]) -> Tensor:
         """Logits of SHIFT, LEFT and RIGHT, (stacks, 3), from each stack's `stack_words`."""
-        ids = torch.tensor(features, dtype=torch.long, device=self.words.weight.device).view(-1, _FEATURES)
+        ids = send(features, self.words.weight.device, torch.long).view(-1, _FEATURES)
         return self.output(self.dropout(self.hidden(self.words(ids).flatten(1)).relu()))
 
     def loss(self, sentences: Sequence[Sequence[int]], transitions: Sequence[Sequence[int]]) -> Tensor:
@@ -94,4 +95,4 @@ class TransitionPredictor(nn.Module):
                 stack = (*stack, Item(shifted)) if move == SHIFT else attach(stack, move)
                 shifted += move == SHIFT
         logits = self(features)
-        return logits, torch.tensor(chosen, dtype=torch.long, device=logits.device)
+        return logits, send(chosen, logits.device, torch.long)

@@ -20,6 +20,7 @@ from ...batches import VideoBatch
 from ...interface import PrefixCaptioner
 from ...prefixes import Prefixes
 from ...settings import Sizes
+from ...transfers import send
 
 _CONTEXT_TOKENS_AT_ONCE = 2500  # in a search; the smallest model keeps 46 kB for each
 
@@ -56,9 +57,9 @@ class LanguageModel(PrefixCaptioner[Tensor, Hypotheses]):
     def encode(self, videos: VideoBatch) -> Tensor:
         """The context's embeddings, (videos, tokens, width)."""
         frames = self.standardize(videos.features).view(len(videos.features), len(self._places_of_frames), -1)
-        context = self.body.embed_tokens(torch.tensor(self._context, device=frames.device))
+        context = self.body.embed_tokens(send(self._context, frames.device))
         context = context.repeat(len(frames), 1, 1)
-        context[:, self._places_of_frames] = frames.to(context.dtype)
+        context[:, send(self._places_of_frames, frames.device)] = frames.to(context.dtype)
         return context
 
     def logits(self, encoded: Tensor, prefixes: Prefixes) -> Tensor:
