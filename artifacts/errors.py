@@ -17,6 +17,10 @@ class VideoError(VidcapError):
     """One video cannot be processed; the others can."""
 
 
+class ShortageError(VidcapError):
+    """A GPU's memory stayed full. The video is not to blame, and the next run tries it again."""
+
+
 class CacheError(VidcapError):
     """The cache cannot be read or written."""
 

@@ -48,7 +48,7 @@ def read_config(folder: Path, kind: Any, **overrides: Any) -> Any:
             raise ValueError(f"its model_type is {found}, not {kind.model_type}")
         # Nothing reads these two, and SigLIP's defaults would be a warning at every start.
         text = values["text_config"] | {"bos_token_id": None, "eos_token_id": None}
-        config = kind.from_dict(values | {"text_config": text} | overrides)
+        config = kind(**values | {"text_config": text} | overrides)
     for each in (config, config.vision_config, config.text_config):
         each._attn_implementation = "sdpa"  # the file may name a kernel on the Hub instead
     return config

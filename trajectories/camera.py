@@ -51,10 +51,11 @@ def camera_motion(
     camera = (moved[:2] / np.maximum(moved[2], 0.1) - places[:2]) * unit
     inliers = trusted & (np.square(camera - motion.T).sum(axis=0) <= INLIER_PIXELS**2)
     agreeing = voters[inliers[voters]]
-    if np.count_nonzero(inliers) <= MIN_INLIERS or _is_compact(points[agreeing], width, height):
+    spots = points.take(agreeing, axis=0)
+    if np.count_nonzero(inliers) <= MIN_INLIERS or _is_compact(spots, width, height):
         return still
     # On a plain wall any motion fits, and the flow there is that of the nearest object.
-    if have_moved and not _is_broad(points[agreeing[have_moved(agreeing)]], width, height):
+    if have_moved and not _is_broad(spots.compress(have_moved(agreeing), axis=0), width, height):
         return still
     return np.ascontiguousarray(camera.T, np.float32)
 

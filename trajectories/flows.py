@@ -91,4 +91,4 @@ def _empty_field(image: Floats) -> Floats:
 
 
 def _median(field: Floats, size: int) -> Floats:
-    return np.dstack([cv2.medianBlur(field[..., axis].copy(), size) for axis in (0, 1)]).astype(np.float32)
+    return np.asarray(cv2.merge([cv2.medianBlur(axis, size) for axis in cv2.split(field)]), np.float32)

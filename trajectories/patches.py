@@ -112,8 +112,9 @@ def _is_new(guesses: Floats, index: int) -> bool:
 def _match(
     before: Floats, after: Floats, x: float, y: float, guesses: Floats, count: int
 ) -> tuple[float, float]:
-    """Refine the best of the first `count` guesses at a patch's motion."""
-    template = _patch(before, x, y)
+    """Refine the best of the first `count` guesses at the motion of a patch that lies on whole pixels."""
+    top, left = int(y + _CORNER), int(x + _CORNER)
+    template = read_8x8(before, top, left)
     u, v, least, error = 0.0, 0.0, math.inf, template
     for index in range(count):
         if _is_new(guesses, index):
@@ -121,7 +122,8 @@ def _match(
             cost = _variance(difference)
             if cost < least:
                 u, v, least, error = guesses[index, 0], guesses[index, 1], cost, difference
-    dx, dy = _gradients(before, x, y)
+    dx = (read_8x8(before, top, left + 1) - read_8x8(before, top, left - 1)) * np.float32(0.5)
+    dy = (read_8x8(before, top + 1, left) - read_8x8(before, top - 1, left)) * np.float32(0.5)
     du, dv = _refine(template, dx, dy, read_8x8(_WEIGHTS, 0, 0), error, after, x + u, y + v, 0.5)
     return u + du, v + dv
 

@@ -22,7 +22,8 @@ def seeds(gray: NDArray[np.uint8], taken: Floats, min_texture: float) -> Floats:
     free[:rows, :columns] = at_centres > min_texture * texture.max()
     x, y = (taken / CELL_PIXELS).astype(np.intp).T
     free[y, x] = False
-    return (np.argwhere(free)[:, ::-1] * CELL_PIXELS + centre).astype(np.float32, order="C")
+    y, x = np.divmod(np.flatnonzero(free), columns + 1)
+    return np.stack([x, y], axis=1, dtype=np.float32) * CELL_PIXELS + centre
 
 
 def is_cut(changes: Floats, weights: Floats, before: Floats, after: Floats, jump_cut_share: float) -> bool:
@@ -33,7 +34,7 @@ def is_cut(changes: Floats, weights: Floats, before: Floats, after: Floats, jump
     `jump_cut_share` of the votes.
     """
     votes = np.minimum(weights, MAX_VOTE)
-    changed, everything = votes[changes > CUT_CHANGE].sum(), votes.sum()
+    changed, everything = votes.compress(changes > CUT_CHANGE).sum(), votes.sum()
     if changed <= everything / 2:
         return False
     covariance = np.mean((before - before.mean()) * (after - after.mean()))

@@ -104,7 +104,7 @@ class TrackStage:
             live.doubted |= changes > DOUBTFUL_CHANGE
             alive &= ~(live.doubted & (_lengths(motion - live.last_steps) > SWERVE_PIXELS))
         live.select(alive)
-        motion, changes = motion.compress(alive, axis=0), changes[alive]
+        motion, changes = motion.compress(alive, axis=0), changes.compress(alive)
         if self._settings.remove_camera:
             self._note_own_motion(before, after, motion, changes)
         live.move(motion)
@@ -114,7 +114,9 @@ class TrackStage:
 
         def excess(chosen: NDArray[np.intp], other: Floats) -> Floats:
             """Above 0 where another motion fits these points clearly worse than the one found."""
-            rival, _ = compare_patches(before.levels[0], after.levels[0], live.heads[chosen], other)
+            rival, _ = compare_patches(
+                before.levels[0], after.levels[0], live.heads.take(chosen, axis=0), other
+            )
             return np.float32(-1.5) * changes[chosen] + rival - np.float32(0.01)
 
         def have_moved(chosen: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -131,7 +133,7 @@ class TrackStage:
         # The pixel allows for a misjudged camera. Behind a still one, it would only lose slow objects.
         moving = np.flatnonzero(own > np.minimum(_lengths(camera) + SLOWEST_STEP_PIXELS, MIN_OWN_STEP_PIXELS))
         # Along an edge, on a plain surface or in noise, the camera's motion fits as well as the one found.
-        live.own_motion[moving] += excess(moving, camera[moving])
+        live.own_motion[moving] += excess(moving, camera.take(moving, axis=0))
 
     def _keep(self, paths: Floats, own_motion: Floats) -> None:
         if self._settings.remove_camera:

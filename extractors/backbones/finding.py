@@ -38,8 +38,9 @@ def find_weights(choice: Choice, file: Path | None = None) -> Weights:
     except InputError as error:
         raise InputError(f"cannot fetch the weights of {name}: {error}. {advice(spec, source)}") from error
     sha256 = folder_sha256(path) if spec.has_folder else file_sha256(path)
+    is_another_format = type(source) is HubFile and path.name != source.filenames[0]
     require(
-        sha256.startswith(source.sha256),
+        sha256.startswith(source.sha256) or is_another_format,
         f"{path.resolve()} is damaged or is not the published file of {name}: its SHA-256 starts "
         f"{sha256[:8]}, not {source.sha256[:8]}. Delete it to fetch it again. {advice(spec, source)}",
     )

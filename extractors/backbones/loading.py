@@ -1,6 +1,7 @@
 """Checking and loading a backbone. torch is imported only when a network must really be built."""
 
 import importlib
+import platform
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -92,8 +93,7 @@ def load_backbone(
             if not is_out_of_memory(error):
                 raise
             raise InputError(
-                f"{device} has no memory left for the weights of {name}. "
-                "Use fewer --workers, or --device cpu."
+                f"{device} has no memory left for the weights of {name}. Choose another --device."
             ) from error
     provenance["versions"] = {library: version(library) for library in libraries}
     spec = replace(spec, has_maps=spec.has_maps and built.has_maps)
@@ -133,20 +133,34 @@ def choose_precision(spec: BackboneSpec, asked: str, device: str) -> str:
             able = ", ".join(name for name, other in BACKBONES.items() if other.has_int8)
             raise InputError(f"{spec.name} cannot run in int8; {able} can. Use --precision auto for it.")
         require_extra("int8", "openvino", "--precision int8")
+        require(
+            platform.machine().lower() in ("x86_64", "amd64") or _has_integer_convolutions(),
+            "--precision int8 would gain nothing here: on this processor OpenVINO only simulates it in "
+            "floating point. Use --precision auto.",
+        )
     return asked
+
+
+def _has_integer_convolutions() -> bool:
+    from .int8.openvino_runtime import has_integer_convolutions
+
+    return has_integer_convolutions()
 
 
 def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int, ...]) -> "Runner":
     import torch
 
+    from ...artifacts.packed import pack_dense_layers
     from .runtime.graph import Graph
-    from .runtime.torch_runtime import GraphRunner, ModuleRunner
+    from .runtime.torch_runtime import DTYPES, GraphRunner, ModuleRunner
 
-    if device != "cpu":
-        torch.cuda.set_device(device)  # or every worker would also hold memory on the first GPU
+    if device.startswith("cuda"):
+        torch.cuda.set_device(device)  # or this process would also hold memory on the first GPU
         torch.backends.cudnn.allow_tf32 = False  # or fp32 would keep only 10 bits
     if isinstance(built.network, Graph):
         return GraphRunner(built.network, precision, torch.device(device), shape)
+    if device == "cpu" and "transformers" in built.libraries:
+        pack_dense_layers(built.network, 1024, DTYPES[precision])
     return ModuleRunner(built.network, precision, torch.device(device))
 
 
@@ -158,13 +172,13 @@ def _int8_runner(
     from .runtime.graph import Graph
 
     assert isinstance(built.network, Graph)
-    activities = unpack(calibration, built.network, weights)
-    return Int8Runner(built.network, activities, built.preprocessing, shape, threads)
+    activities, careful = unpack(calibration, built.network, weights)
+    return Int8Runner(built.network, activities, built.preprocessing, shape, threads, careful)
 
 
 def _batch_size(spec: BackboneSpec, device: str) -> int:
     """On the CPU, all that a batch saves is reading the weights again."""
     is_large = spec.kind == "clip" or spec.family == "smolvlm"
     if device != "cpu":
-        return 8 if is_large else 32
+        return 16 if is_large else 128
     return 1 if is_large else 5

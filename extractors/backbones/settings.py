@@ -11,8 +11,8 @@ from ...artifacts.settings import Settings
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 _Devices = Annotated[
     str,
-    Predicate(re.compile(r"auto|cpu|cuda|cuda:[0-9]{1,3}(,[0-9]{1,3})*").fullmatch),  # pyright: ignore
-    "auto, cpu, cuda, or numbered as in cuda:0 or cuda:0,2",
+    Predicate(re.compile(r"auto|cpu|mps|cuda|cuda:[0-9]{1,3}(,[0-9]{1,3})*").fullmatch),  # pyright: ignore
+    "auto, cpu, mps, cuda, or numbered as in cuda:0 or cuda:0,2",
 ]
 
 

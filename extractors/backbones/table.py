@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from ...artifacts.errors import InputError, did_you_mean, require
 from ...artifacts.own_code import OWN_FORMS, Choice, OwnClass
@@ -37,20 +38,42 @@ _MIDDLE = (127.5, 127.5, 127.5)  # as mean and deviation, it gives pixels from -
 _GOOGLENET = replace(_TORCHVISION, mean=_MIDDLE, std=_MIDDLE)  # what torchvision's `transform_input` comes to
 _GOOGLENET_FILE = WebFile("https://download.pytorch.org/models/googlenet-1378be20.pth", "1378be20")
 
-_RESNET18_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
-_RESNET50_SHA256 = "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb"
-_SMOLVLM2_SHA256 = "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1"
-_SIGLIP_SHA256 = "7b21251be8ad73d1a1581ef47c5c176e91655938c9d330d007ba615e2b1fefe0"
-_SMOLVLM2_500M_SHA256 = "e9a2978dc18e91e7f49d1cea23c1fb262203ccaa3d027d2bf210481af0eda460"
+# Of the weights that we have fetched from the Hub.
+_PINS: dict[str, dict[str, Any]] = {
+    "resnet18": {
+        "revision": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "sha256": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    },
+    "resnet50": {
+        "revision": "767268603ca0cb0bfe326fa87277f19c419566ef",
+        "sha256": "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    },
+    "clip-vit-b32": {
+        "revision": "a6f597a30f7b82c51704746581f9a4e41421e878",
+        "sha256": "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
+    },
+    "siglip": {
+        "revision": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        "sha256": "7b21251be8ad73d1a1581ef47c5c176e91655938c9d330d007ba615e2b1fefe0",
+    },
+    "smolvlm2": {
+        "revision": "067788b187b95ebe7b2e040b3e4299e342e5b8fd",
+        "sha256": "52d050168780419e2561eb3d7150afdd99f91d658071c1ef292b56e5cb2836c1",
+    },
+    "smolvlm2-500m": {
+        "revision": "7b375e1b73b11138ff12fe22c8f2822d8fe03467",
+        "sha256": "e9a2978dc18e91e7f49d1cea23c1fb262203ccaa3d027d2bf210481af0eda460",
+    },
+}
 _SHARDS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
 _C3D_FILE = WebFile(
     "https://download.openmmlab.com/mmaction/recognition/c3d/c3d_sports1m_pretrain_20201016-dcc47ddc.pth"
 )
 
 
-def _resnet(name: str, width: int, tag: str, megabytes: int, sha256: str = "") -> BackboneSpec:
+def _resnet(name: str, width: int, tag: str, megabytes: int) -> BackboneSpec:
     preprocessing = _A1 if tag == "a1_in1k" else _TORCHVISION
-    source = HubFile(f"timm/{name}.{tag}", sha256=sha256)
+    source = HubFile(f"timm/{name}.{tag}", **_PINS.get(name, {}))
     return BackboneSpec(
         name, "resnet", name, "pool5", width, preprocessing, source, megabytes, has_maps=True, has_int8=True
     )
@@ -72,6 +95,7 @@ def _clip(patch: int) -> BackboneSpec:
             "open_clip_pytorch_model.bin",
             "pytorch_model.bin",
         ),
+        **_PINS.get(f"clip-vit-b{patch}", {}),
     )
     architecture = f"vit_base_patch{patch}_clip_quickgelu_224"
     return BackboneSpec(f"clip-vit-b{patch}", "clip", architecture, "projection", 512, _CLIP, source, 1200)
@@ -91,9 +115,10 @@ def _smolvlm2(
     width: int,
     megabytes: tuple[int, int],
     files: tuple[str, ...] = ("model.safetensors",),
-    sha256: str = "",
 ) -> BackboneSpec:
-    source = HubFolder(f"HuggingFaceTB/SmolVLM2-{model}-Instruct", (CONFIG, TOKENIZER, *files), sha256)
+    source = HubFolder(
+        f"HuggingFaceTB/SmolVLM2-{model}-Instruct", (CONFIG, TOKENIZER, *files), **_PINS.get(name, {})
+    )
     pixels = Preprocessing((side, side), (side, side), "lanczos", _MIDDLE, _MIDDLE)
     spec = BackboneSpec(name, "smolvlm", name, "connector", width, pixels, source, megabytes[0])
     return replace(
@@ -103,7 +128,7 @@ def _smolvlm2(
 
 def _siglip() -> BackboneSpec:
     source = HubFolder(
-        "google/siglip-base-patch16-224", (CONFIG, TOKENIZER, "model.safetensors"), _SIGLIP_SHA256
+        "google/siglip-base-patch16-224", (CONFIG, TOKENIZER, "model.safetensors"), **_PINS["siglip"]
     )
     pixels = Preprocessing((224, 224), (224, 224), "bicubic", _MIDDLE, _MIDDLE)
     spec = BackboneSpec("siglip", "siglip", "siglip", "pooled", 768, pixels, source, 800)
@@ -113,8 +138,8 @@ def _siglip() -> BackboneSpec:
 BACKBONES = {
     spec.name: spec
     for spec in (
-        _resnet("resnet18", 512, "a1_in1k", 300, _RESNET18_SHA256),
-        _resnet("resnet50", 2048, "a1_in1k", 500, _RESNET50_SHA256),
+        _resnet("resnet18", 512, "a1_in1k", 300),
+        _resnet("resnet50", 2048, "a1_in1k", 500),
         _resnet("resnet101", 2048, "tv_in1k", 800),
         _resnet("resnet152", 2048, "tv_in1k", 1100),
         _vgg("vgg16"),
@@ -129,8 +154,8 @@ BACKBONES = {
         _kinetics("i3d", "i3d_r50", "I3D_8x8_R50.pyth", 2048, Window(8, 8)),
         _kinetics("slowfast", "slowfast_r50", "SLOWFAST_8x8_R50.pyth", 2304, Window(32, 2)),
         _kinetics("x3d", "x3d_m", "X3D_M.pyth", 2048, Window(16, 5)),
-        _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, (900, 1100), sha256=_SMOLVLM2_SHA256),
-        _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, (900, 2200), sha256=_SMOLVLM2_500M_SHA256),
+        _smolvlm2("smolvlm2", "256M-Video", 512, 64 * 576, (900, 1100)),
+        _smolvlm2("smolvlm2-500m", "500M-Video", 512, 64 * 960, (900, 2200)),
         _smolvlm2("smolvlm2-2.2b", "2.2B", 384, 81 * 2048, (3600, 8500), _SHARDS),
         BackboneSpec("mfcc", "mfcc", "mfcc", "mean and deviation", 40, None, None, 0, hears=True),
     )

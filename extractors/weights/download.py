@@ -1,5 +1,8 @@
 """Fetching a weights file from its publisher. A file appears under its name only when it is whole."""
 
+import time
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,31 +12,58 @@ from .files import HubFile, HubFolder, Published, WebFile
 from .notes import home
 
 TIMEOUT_SECONDS = 15
+WAITS_SECONDS = (1, 2, 4, 8, 16)  # before each further try of a busy server
+_LONGEST_WAIT_SECONDS = 60
 
 
 def on_disk(source: Published) -> Path | None:
     """The file or folder, if it has been fetched before."""
-    if isinstance(source, HubFolder):
-        folders = {path and path.parent for path in map(on_disk, _members(source))}
-        return folders.pop() if len(folders) == 1 else None
     if isinstance(source, WebFile):
         path = _web_path(source)
         return path if path.is_file() else None
     from huggingface_hub import try_to_load_from_cache
 
-    found = (try_to_load_from_cache(source.repository, filename) for filename in source.filenames)
-    return next((Path(path).absolute() for path in found if isinstance(path, str)), None)
+    for revision in source.revisions:
+        found = [
+            try_to_load_from_cache(source.repository, each, revision=revision) for each in source.filenames
+        ]
+        paths = [Path(each).absolute() for each in found if isinstance(each, str)]
+        if not isinstance(source, HubFolder) and paths:
+            return paths[0]
+        if len(paths) == len(found):
+            return paths[0].parent
+    return None
 
 
 def download(source: Published) -> Path:
     """Fetch the file or folder, or raise an `InputError` whose message is the bare cause."""
+    for seconds in WAITS_SECONDS:
+        try:
+            return _fetch(source)
+        except _BusyError as error:
+            time.sleep(min(max(seconds, error.seconds), _LONGEST_WAIT_SECONDS))
+    return _fetch(source)
+
+
+class _BusyError(InputError):
+    """The server answered 429 or 5xx."""
+
+    seconds = 0  # that it asked us to wait
+
+
+def _refusal(response: Any) -> InputError:
+    message = f"the server answered {response.status_code}"
+    if response.status_code != 429 and response.status_code < 500:
+        return InputError(message)
+    error, asked = _BusyError(message), response.headers.get("Retry-After", "")
+    error.seconds = int(asked) if asked.isdecimal() else 0
+    return error
+
+
+def _fetch(source: Published) -> Path:
     if isinstance(source, HubFolder):
-        return [_from_hub(each) for each in _members(source)][-1].parent
+        return [_from_hub(replace(source, filenames=(each,))) for each in source.filenames][-1].parent
     return _from_web(source) if isinstance(source, WebFile) else _from_hub(source)
-
-
-def _members(source: HubFolder) -> list[HubFile]:
-    return [HubFile(source.repository, (name,)) for name in source.filenames]
 
 
 def _web_path(source: WebFile) -> Path:
@@ -62,7 +92,7 @@ def _from_web(source: WebFile) -> Path:
 
 def _check_answer(response: Any, **_: Any) -> None:
     if not response.ok:
-        raise InputError(f"the server answered {response.status_code} {response.reason}")
+        raise _refusal(response)
     # A proxy's login page would otherwise be kept as the weights for ever.
     if not response.is_redirect and response.headers.get("Content-Type", "").lower().startswith("text/html"):
         raise InputError("the server sent a web page instead")
@@ -72,23 +102,26 @@ def _from_hub(source: HubFile) -> Path:
     import huggingface_hub as hub
     from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
 
-    for filename in source.filenames:
+    for revision, filename in product(source.revisions, source.filenames):
         try:
             # The download retries for a long time before it admits that there is no network; this does not.
-            hub.get_hf_file_metadata(hub.hf_hub_url(source.repository, filename), timeout=TIMEOUT_SECONDS)
+            url = hub.hf_hub_url(source.repository, filename, revision=revision)
+            hub.get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
         except EntryNotFoundError:
             continue
         except OfflineModeIsEnabled as error:
             raise InputError("they are not on disk, and HF_HUB_OFFLINE forbids the network") from error
         except HfHubHTTPError as error:
-            status = getattr(error.response, "status_code", "with an error")
-            if status == 404:  # mirrors leave out the header that tells a missing file from a missing model
+            # Mirrors leave out the header that tells a missing file from a missing model.
+            if error.response.status_code == 404:
                 continue
-            raise InputError(f"the server answered {status}") from error
+            raise _refusal(error.response) from error
         except Exception as error:  # whose class depends on the HTTP library of this huggingface_hub
             raise InputError(f"no network connection to the server ({_first_line(error)})") from error
         try:
-            return Path(hub.hf_hub_download(source.repository, filename)).absolute()
+            return Path(hub.hf_hub_download(source.repository, filename, revision=revision)).absolute()
+        except HfHubHTTPError as error:
+            raise _refusal(error.response) from error
         except Exception as error:
             raise InputError(f"the download broke off ({_first_line(error)})") from error
     raise InputError(f"the server has no {source.filenames[0]} in {source.repository}")

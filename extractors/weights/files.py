@@ -15,7 +15,13 @@ class HubFile:
 
     repository: str
     filenames: tuple[str, ...] = ("model.safetensors",)  # the first that exists is taken
-    sha256: str = ""  # its first digits, as many as are known
+    sha256: str = ""  # of the first file: as many digits as are known
+    revision: str = ""  # the commit that has that hash
+
+    @property
+    def revisions(self) -> list[str]:
+        """A mirror may hold only the main branch, and so may the cache of an earlier download."""
+        return [self.revision, "main"] if self.revision else ["main"]
 
     @property
     def url(self) -> str:

@@ -28,6 +28,7 @@ from ..sources.content import stamp
 from ..sources.discovery import FoundVideo, find_videos
 from ..sources.naming import assign_ids
 from ..sources.shards import Shard
+from ..workers.resources import announce_device
 from ..workers.runner import Runner
 from ..workers.tasks import Task
 from .cached import cached_videos, caption_cached
@@ -136,6 +137,7 @@ def caption(
             advance(bool(video.status))
 
         if collector.waiting and isinstance(inputs, Inputs):
+            announce_device(device or "auto", chosen_device)
             with blaming(model):
                 for video in caption_cached(
                     opened.load(chosen_device), inputs, collector.waiting, n_best, pages

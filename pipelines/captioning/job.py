@@ -1,11 +1,11 @@
 """Captioning raw videos in the supervised workers that also fill a cache. Only captions come back."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...artifacts.errors import InputError, VideoError, require
 from ...artifacts.files import digest
@@ -18,6 +18,7 @@ from ...extractors.video.settings import ShotSettings, check_decoder
 from ..config import Config
 from ..console import warn
 from ..dataset.input_spec import InputSpec
+from ..dataset.inputs import VideoData
 from ..extraction.job import ExtractionJob, Network, Worker, network_id
 from ..extraction.request import read_sections
 from ..extraction.video_tasks import CHANGED, VideoTask
@@ -30,6 +31,9 @@ from ..workers.tasks import News
 from .journal import Progress
 from .opening import ModelChoice, OpenedModel, Supplied, is_pretrained
 from .raw import RawCaptioner
+
+if TYPE_CHECKING:
+    from .trained_model import TrainedModel
 
 _TRAINED_MEGABYTES = 300  # of a captioner without a language model
 
@@ -86,8 +90,8 @@ class CaptionJob(ExtractionJob):
         names = [each for each in self.backbones if each in LANGUAGE_MODELS]
         return max((backbone_spec(each).language_megabytes for each in names), default=_TRAINED_MEGABYTES)
 
-    def open(self, slot: int) -> "CaptionWorker":
-        return CaptionWorker(self, slot)
+    def open(self, slot: int, *, hosted: bool = False) -> "CaptionWorker":
+        return CaptionWorker(self, slot, hosted)
 
     def probe(self) -> tuple[str | None, str | None]:
         run, code = self.model.run, self.model.supplied.model
@@ -98,19 +102,32 @@ class CaptionJob(ExtractionJob):
 
 
 class CaptionWorker(Worker):
-    def __init__(self, job: CaptionJob, slot: int) -> None:
-        super().__init__(job, slot)
+    def __init__(self, job: CaptionJob, slot: int, hosted: bool) -> None:
+        super().__init__(job, slot, hosted)
         self.order = job
 
     @cached_property
     def captioner(self) -> RawCaptioner:
+        return RawCaptioner(self._model, self)
+
+    @cached_property
+    def _model(self) -> "TrainedModel":
+        from .trained_model import HostedModel
+
         model = OpenedModel(self.order.model)
         require(
             model.fingerprint == self.order.fingerprint,
             f"{model.choice.run} has changed since the command started. "
             "If it is still training, caption with a copy.",
         )
-        return RawCaptioner(model.load(self.device), self)
+        return HostedModel(model.about, self.host) if self.host else model.load(self.device)
+
+    def search(self, n_best: int, videos: list[VideoData]) -> list[Any]:
+        """In a GPU's host, as is `trace`."""
+        return self._model.search_each(videos, n_best)
+
+    def trace(self, tokens: Sequence[int], videos: list[VideoData]) -> list[object]:
+        return [self._model.trace(each, tokens) for each in videos]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from ...artifacts.errors import VideoError
 from ...artifacts.own_code import Choice, parse_choice
 from ...artifacts.stages import Source
+from ...extractors.devices import explain_device
 from ...extractors.video.array_reader import Frames
 from ...extractors.video.settings import ShotSettings
 from ..arguments import PathLike, choices
@@ -111,6 +112,9 @@ def load_captioner(
     cuts, chosen_device = sections.section("shots", ShotSettings), one_device(device)
     opened = OpenedModel(ModelChoice(os.fspath(run), supplied, sections, beam, prompt))
     job = plan_inputs(opened.about.inputs, supplied, sections, device)
+
+    where, leaves_a_gpu = explain_device(device or "auto")
+    warn(*[f"Computing on {where}."] * leaves_a_gpu)  # it is otherwise quiet
 
     import torch
 

@@ -106,12 +106,15 @@ class OpenedModel:
         return digest(json.dumps([self.about.to_json(), tensors, self.choice.prompt, code]).encode())
 
     def load(self, device: str) -> "TrainedModel":
+        from ...artifacts.packed import pack_dense_layers
         from .trained_model import TrainedModel
 
-        if self._tensors is None:
-            return TrainedModel(self.about, build_pretrained(self.about, self.choice.prompt), device)
-        with blaming(self.about.model):
-            return TrainedModel(self.about, self.about.build(self._tensors), device)
+        about, prompt = self.about, self.choice.prompt
+        with blaming(about.model):
+            model = build_pretrained(about, prompt) if self._tensors is None else about.build(self._tensors)
+            if device == "cpu" and model_spec(about.model).pretrained:
+                pack_dense_layers(model, about.search.beam)
+            return TrainedModel(about, model, device)
 
 
 def one_device(device: str | None) -> str:

@@ -44,7 +44,7 @@ class RawCaptioner:
         """`page` is the video's id and the file for its explanation. The last result is why it has none."""
         video, decoded = self._extract(source, beat)
         self._check(decoded.damage)
-        found, start = self._model.search_one(video, n_best), _start_seconds(source)
+        (found,), start = self._model.search_each([video], n_best), _start_seconds(source)
         end, status = start + decoded.timeline.duration_seconds, "damaged" if decoded.damage else "ok"
         no_page = page and self._model.write_page(page[1], replace(video, id=page[0]), found[0].tokens)
         return Shot(start, end, status, **vars(self._model.spell(found))), decoded.damage, no_page
@@ -91,7 +91,8 @@ class RawCaptioner:
                     inputs, _ = self._extract(
                         lambda decoding, span=each[:2]: videos[decoding].span(*span), beat
                     )
-                    shot = replace(shot, **vars(self._model.spell(self._model.search_one(inputs, n_best))))
+                    (best,) = self._model.search_each([inputs], n_best)
+                    shot = replace(shot, **vars(self._model.spell(best)))
                 yield shot
 
     def _extract(self, source: Decodable, beat: Beat) -> tuple[VideoData, Decoded]:

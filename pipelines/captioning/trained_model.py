@@ -5,16 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...artifacts.errors import InputError, VideoError
 from ...artifacts.own_code import blaming
 from ...captioners.batches import LazyCandidates, VideoBatch
 from ...captioners.interface import Captioner
-from ...captioners.loader import join_features
+from ...captioners.loader import chunks, join_features
 from ...captioners.search import Candidate, candidates, search_videos
 from ..dataset.inputs import Inputs, VideoData
 from ..runs.description import Description
+from ..workers.gpu_host import GpuHost
 from .results import Caption
 
 _MEMORY_MEGABYTES = 256
@@ -31,9 +33,15 @@ class TrainedModel:
         loader = inputs.loader(self.about.sizes.rows, _MEMORY_MEGABYTES, self._device)
         return search_videos(self._model, loader, ids, self.about.search, n_best)
 
-    def search_one(self, video: VideoData, n_best: int) -> list[Candidate]:
+    def search_each(self, videos: Sequence[VideoData], n_best: int) -> list[list[Candidate]]:
         with blaming(self.about.model):
-            return candidates(self._model, self._batch(video), self.about.search, n_best)[0]
+            batches = map(self._batch, chunks(videos, self._model.videos_at_once))
+            return [
+                each for one in batches for each in candidates(self._model, one, self.about.search, n_best)
+            ]
+
+    def trace(self, video: VideoData, tokens: Sequence[int]) -> object:
+        return self._model.trace(self._batch([video]), tokens)
 
     def spell(self, found: Sequence[Candidate]) -> Caption:
         """Candidates whose tokens differ but whose text does not are given once."""
@@ -51,17 +59,34 @@ class TrainedModel:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with blaming(self.about.model):
-                write_page(path, video, self.about, tokens, self._model.trace(self._batch(video), tokens))
+                write_page(path, video, self.about, tokens, self.trace(video, tokens))
         except VideoError as error:
             return f"no page: {error}"
         return None
 
-    def _batch(self, video: VideoData) -> VideoBatch:
-        features = join_features(video.id, [each.features for each in video.features], self.about.sizes.rows)
-        self._check_width(features.shape[1])
-        candidates = None if video.candidates is None else [LazyCandidates.of(video.candidates)]
-        return VideoBatch(torch.from_numpy(features)[None].to(self._device), candidates)
+    def _batch(self, videos: Sequence[VideoData]) -> VideoBatch:
+        rows = self.about.sizes.rows
+        features = np.stack(
+            [join_features(one.id, [each.features for each in one.features], rows) for one in videos]
+        )
+        self._check_width(features.shape[2])
+        candidates = [LazyCandidates.of(each.candidates) for each in videos if each.candidates]
+        return VideoBatch(torch.from_numpy(features).to(self._device), candidates or None)
 
     def _check_width(self, width: int) -> None:
         if width != (expected := self.about.sizes.feature_width):
             raise InputError(f"these features are {width:,} wide, and the run was trained on {expected:,}.")
+
+
+class HostedModel(TrainedModel):
+    """For raw videos, with the network in the process that holds the GPU."""
+
+    def __init__(self, about: Description, host: GpuHost) -> None:
+        self.about, self._host = about, host
+        host.call("search", (1,), [], loads=True)
+
+    def search_each(self, videos: Sequence[VideoData], n_best: int) -> list[list[Candidate]]:
+        return self._host.call("search", (n_best,), list(videos))
+
+    def trace(self, video: VideoData, tokens: Sequence[int]) -> object:
+        return self._host.call("trace", (tokens,), [video])[0]

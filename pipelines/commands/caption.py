@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--explain", metavar="DIR", help="write a page for each video that shows what the model looked at")
     add("--weights", metavar="NAME=FILE", default=[], help="where they cannot be downloaded", **SEVERAL)
     add("--config", metavar="FILE.toml", help="[search] settings, and for raw videos the limits and [job]")
-    add("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+    add("--device", metavar="D", help="auto (default), cpu, mps, cuda or cuda:N")
     add_encoding_option(parser)
 
     add = parser.add_argument_group("long videos and many").add_argument

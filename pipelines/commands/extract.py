@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     named = named_file("c3d=c3d.pickle")
     add("--weights", metavar="NAME=FILE", type=named, help="in place of the published ones", **several)
     add("--precision", choices=("auto", "fp32", "bf16", "fp16", "int8"), help="auto by default")
-    add("--device", metavar="D", help="auto, cpu, cuda, or GPUs by number as in cuda:0,2")
+    add("--device", metavar="D", help="auto, cpu, mps, cuda, or GPUs by number as in cuda:0,2")
     add("--list-features", action="store_true", help="show the backbones, and exit")
     add("--download-only", action="store_true", help="fetch the weights, and exit")
 

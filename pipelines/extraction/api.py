@@ -26,6 +26,7 @@ from ..stages.keys import transitions_variant
 from ..workers.runner import Runner
 from ..workers.settings import JobSettings
 from .calibrating import calibrate_missing
+from .hashing import hash_on_workers
 from .intake import Given, Intake
 from .job import ExtractionJob
 from .like import LikeRequest, warn_of_gaps
@@ -159,6 +160,7 @@ def _work(
     runner: Runner,
 ) -> Summary:
     manifest, cache, inventory = intake.manifest, intake.manifest.cache, intake.inventory
+    hash_on_workers(job, inventory, runner)
     videos = inventory.identify()
     if not isinstance(request, LikeRequest):
         calibrate_missing(job, list(videos.values()), runner)

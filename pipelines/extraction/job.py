@@ -14,18 +14,20 @@ from ...artifacts.own_code import Choice, OwnClass, name_of
 from ...artifacts.variants import Variant
 from ...extractors.backbones.finding import find_weights
 from ...extractors.backbones.loading import load_backbone
-from ...extractors.devices import worker_devices
+from ...extractors.backbones.table import backbone_spec
+from ...extractors.devices import explain_device, gpu_uuid, worker_devices
 from ...extractors.video.settings import check_decoder
 from ...extractors.weights.files import Weights
 from ...parsing.dependencies import Parser, load_parser, pipeline_version
 from ..stages.calibrations import read_calibration
 from ..stages.keys import settings_of
 from ..stages.table import STAGES
+from ..workers.gpu_host import GpuHost
 from ..workers.tasks import Job
 
 if TYPE_CHECKING:
     from ...extractors.audio.mfcc import Mfcc
-    from ...extractors.backbones.backbone import Backbone
+    from ...extractors.backbones.backbone import Backbone, Part
 
 NetworkId = tuple[
     str, str, str | None
@@ -67,8 +69,8 @@ class ExtractionJob(Job):
     def backbones(self) -> list[Choice]:
         return [network.backbone for network in self.networks.values()]
 
-    def open(self, slot: int) -> "Worker":
-        return Worker(self, slot)
+    def open(self, slot: int, *, hosted: bool = False) -> "Worker":
+        return Worker(self, slot, hosted)
 
     def probe(self) -> tuple[str | None, str | None]:
         """A file that it left in the cache for the client to find, and the version of its parser."""
@@ -88,6 +90,9 @@ class ExtractionJob(Job):
             (token := temporary_path(cache.root)).touch()
         return token.name, pipeline
 
+    def explain_device(self) -> tuple[str, bool]:
+        return explain_device(self.device)
+
     def objection(self, probed: tuple[str | None, str | None]) -> str | None:
         if not self.cache:
             return None
@@ -101,22 +106,28 @@ class ExtractionJob(Job):
 
 
 class Worker:
-    """A child's networks and parser, each loaded when first needed. Children take turns over the GPUs."""
+    """A process's networks and parser, each loaded when first needed. Children take turns over the GPUs."""
 
-    def __init__(self, job: ExtractionJob, slot: int) -> None:
-        self.job, self._slot, self.threads = job, slot, job.settings.threads or 1
+    def __init__(self, job: ExtractionJob, slot: int, hosted: bool) -> None:
+        self.job, self._slot, self._hosted, self.threads = job, slot, hosted, job.settings.threads or 1
         self._backbones: dict[object, Backbone | Mfcc] = {}
 
     @property
     def device(self) -> str:
         return worker_devices(self.job.device, self._slot + 1)[self._slot]
 
+    @cached_property
+    def host(self) -> GpuHost | None:
+        """The process that runs this one's networks, if they are on a GPU."""
+        uuid = self._hosted and gpu_uuid(self.device)
+        return GpuHost(self.job, self._slot, uuid) if uuid else None
+
     def backbone(self, variant: Variant) -> "Backbone | Mfcc":
         job, key = self.job, variant.settings["network"]
         precision, sha256 = key["precision"], key.get("calibration")
         if (loaded := (network_id(variant), precision, sha256)) not in self._backbones:
             network = job.networks[network_id(variant)]
-            self._backbones[loaded] = load_backbone(
+            self._backbones[loaded] = self._hosted_backbone(variant, network) or load_backbone(
                 network.backbone,
                 network.weights,
                 replace(job.sections["network"], precision=precision),
@@ -126,6 +137,29 @@ class Worker:
                 and (job.calibrations.get(sha256) or read_calibration(Cache(job.cache), sha256)),
             )
         return self._backbones[loaded]
+
+    def _hosted_backbone(self, variant: Variant, network: Network) -> "Backbone | None":
+        if not (host := self.host) or backbone_spec(network.backbone).hears:
+            return None
+        from ...extractors.backbones.backbone import HostedBackbone
+
+        (fields,) = host.call("describe_backbone", (variant,), [None], loads=True)
+        # Inputs of different sizes cannot share a batch.
+        return HostedBackbone(
+            **fields,
+            ask=lambda part, items: host.call("run_backbone", (variant, part, items[0].shape), items),
+        )
+
+    def describe_backbone(self, variant: Variant, items: list[None]) -> list[dict[str, Any]]:
+        """In a GPU's host: all of the backbone but its network."""
+        return [vars(self.backbone(variant)) | {"runner": None}] * len(items)
+
+    def run_backbone(self, variant: Variant, part: "Part", _shape: object, items: list[Any]) -> Any:
+        """In a GPU's host: `Backbone.run`, on arrays."""
+        import torch
+
+        backbone: Any = self.backbone(variant)
+        return backbone.run(part, list(map(torch.from_numpy, items)))
 
     def prepare(self, variants: Sequence[Variant]) -> dict[Variant, "Backbone | Mfcc"]:
         """Do all that should precede a video's time limit, and return the variants' backbones."""

@@ -1,6 +1,7 @@
 """Which videos a run is about, with their ids and content hashes."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -26,7 +27,9 @@ class Inventory:
 
     def __init__(self, manifest: Manifest, found: Sequence[FoundVideo], shard: Shard) -> None:
         self.manifest = manifest
-        self._span_hashes: dict[tuple[str, str], str] = {}  # many spans may lie in one long file
+        self._hashes: dict[
+            tuple[str, str], str
+        ] = {}  # by path and stamp: from workers, or of files with many spans
         self._span_lock = threading.Lock()
         self._stop = threading.Event()
         self._looked: dict[Source, Video] = {}
@@ -34,13 +37,13 @@ class Inventory:
         self._known = reserved | manifest.videos
         named = assign_ids(found, self._known, self._content_of)
         self.sources = {id_: video.source for id_, video in named.items()}  # of all the shards
-        self._sources = {id_: video.source for id_, video in named.items() if shard.holds(video.names[0])}
+        self.own = {id_: video.source for id_, video in named.items() if shard.holds(video.names[0])}
         self._stale = {id_ for id_, source in self.sources.items() if not self._is_fresh(id_, source)}
 
     def exchanges(self) -> list[tuple[str, str]]:
         """Each id whose file has changed, with another whose content it has taken, or which has taken its."""
         old = {id_: self._known[id_].content for id_ in self._stale & self._known.keys()}
-        read = [id_ for id_ in old if old[id_] and id_ in self._sources]
+        read = [id_ for id_ in old if old[id_] and id_ in self.own]
         if not (
             changed := [id_ for id_ in read if self._content_of(self.sources[id_]) not in (old[id_], None)]
         ):
@@ -60,9 +63,23 @@ class Inventory:
         unread = {id_: Video(each.path, each.start_seconds, each.end_seconds, "", None) for id_, each in new}
         self.manifest.record("reserved", unread)
 
+    def unread(self) -> dict[str, list[str]]:
+        """By path, the ids of this shard that `identify` would have to read."""
+        ids = defaultdict(list)
+        for id_, source in self.own.items():
+            if id_ in self._stale and source not in self._looked:
+                ids[source.path].append(id_)
+        return ids
+
+    def adopt(self, hashes: Mapping[tuple[str, str], str], ids: Sequence[str]) -> None:
+        """Record videos whose files were hashed elsewhere. One whose stamp differs here is read again."""
+        self._hashes |= hashes
+        self._record(dict(map(self._seen, ids)))
+        self._stale -= set(ids)
+
     def identify(self) -> dict[str, Video]:
         """This shard's videos. Only those that are new or touched are read."""
-        stale = [id_ for id_ in self._sources if id_ in self._stale]
+        stale = [id_ for id_ in self.own if id_ in self._stale]
         if stale:
             pool = ThreadPoolExecutor(_HASHING_THREADS)
             try:
@@ -78,7 +95,7 @@ class Inventory:
                 raise
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
-        videos = {id_: self.manifest.videos[id_] for id_ in self._sources}
+        videos = {id_: self.manifest.videos[id_] for id_ in self.own}
         self._record(videos)  # which are news if a damaged manifest has put them in doubt
         return videos
 
@@ -93,7 +110,7 @@ class Inventory:
 
     def identify_again(self, ids: Sequence[str]) -> Mapping[str, Video]:
         """For videos that changed under a worker."""
-        self._span_hashes.clear()
+        self._hashes.clear()
         seen = dict(map(self._seen, ids))
         self.manifest.record("videos", seen)
         return seen
@@ -112,7 +129,7 @@ class Inventory:
         return self._looked[source].content
 
     def _seen(self, video_id: str) -> tuple[str, Video]:
-        source = self._sources[video_id]
+        source = self.own[video_id]
         video = self._looked.pop(source, None) or self._look(source)
         known = self.manifest.videos.get(video_id)
         if video.unreadable and known and known.source == source:  # its artifacts outlive the file
@@ -130,9 +147,9 @@ class Inventory:
             return Video(*place, "", None, unreadable(error))
 
     def _path_hash(self, source: Source, its_stamp: str) -> str:
-        if source == Source(source.path):
+        if source == Source(source.path) and (source.path, its_stamp) not in self._hashes:
             return path_hash(source.path, self._stop)
         with self._span_lock:
-            if (source.path, its_stamp) not in self._span_hashes:
-                self._span_hashes[source.path, its_stamp] = path_hash(source.path, self._stop)
-            return self._span_hashes[source.path, its_stamp]
+            if (source.path, its_stamp) not in self._hashes:
+                self._hashes[source.path, its_stamp] = path_hash(source.path, self._stop)
+            return self._hashes[source.path, its_stamp]

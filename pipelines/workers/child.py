@@ -16,7 +16,7 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ...artifacts.errors import CacheError, InputError
+from ...artifacts.errors import CacheError, InputError, ShortageError
 from .tasks import BEAT, Fatal, Job, News, Result, Task, crashed
 
 _IDLE_SECONDS = 300  # after which the client is taken to be gone, and the memory is given back
@@ -36,6 +36,8 @@ def _perform(job: Job, task: Task, opened: Any, connection: Connection) -> Resul
         return task.run(opened, beat)
     except (CacheError, InputError) as error:
         return Fatal(str(error), isinstance(error, CacheError))
+    except ShortageError as error:
+        return crashed(str(error), started=last_beat > -math.inf)
     except Exception as error:
         traceback.print_exc()
         place = traceback.extract_tb(error.__traceback__)[-1]
@@ -68,7 +70,7 @@ def main(descriptor: str, parent: str, stop_signal: str) -> None:
         try:
             _stop_with(int(parent), int(stop_signal))
             job, slot = connection.recv()
-            opened = job.open(slot)
+            opened = job.open(slot, hosted=True)
             while connection.poll(_IDLE_SECONDS):
                 connection.send(_perform(job, connection.recv(), opened, connection))
         except KeyboardInterrupt:

@@ -17,8 +17,8 @@ from distributed import Client, Scheduler, SpecCluster, Worker
 
 from ...artifacts.errors import ClusterError, InputError
 from ..console import note, warn
-from .preflight import examine, objection
-from .supervisor import end_job
+from .preflight import Report, examine, objection
+from .supervisor import end_job, run_task
 from .tasks import Job
 
 _CONNECT_SECONDS = 15
@@ -44,7 +44,9 @@ class Cluster:
         self.client, self._job, self._videos = client, job, videos
         self._fit: dict[str, bool] = {}
         self._slots: Counter[str] = Counter()  # by host
-        self._placeholder: Any = None
+        self._stand_ins: list[Any] = []
+        self._told: set[str] = set()  # the workers' devices
+        self._had_workers = True
         self._own_workers: Any = client.nthreads() if videos is None else {}
 
     def workers(self) -> dict[str, int]:
@@ -54,12 +56,27 @@ class Cluster:
         present = self._present()
         self._admit({address: threads for address, threads in present.items() if address not in self._fit})
         fit = {address: threads for address, threads in present.items() if self._fit.get(address)}
-        if fit:
-            self._placeholder = None
-        elif self._placeholder is None:
+        if self._had_workers and not fit:
             note("The cluster has no worker for this job. Waiting for one to join.")
-            self._placeholder = self.client.submit(int, pure=False)  # an adaptive cluster grows on demand
+        self._had_workers = bool(fit)
         return fit
+
+    def leave_out(self, address: str) -> bool:
+        """Give this worker no more tasks. Returns whether there is another."""
+        self._fit[address] = False
+        return self._videos is not None and bool(self.workers())
+
+    def show_backlog(self, count: int) -> None:
+        """Let an adaptive cluster see that so many tasks are waiting, so that it grows.
+
+        A real task is tied to the workers that had been examined when it was sent. So tasks that no worker
+        can run stand in. They have the real ones' name, by which the scheduler estimates their duration.
+        """
+        while len(self._stand_ins) > count:
+            self._stand_ins.pop().release()
+        if self._videos is not None and (lacking := count - len(self._stand_ins)):
+            options: dict[str, Any] = {"key": run_task.__name__, "resources": {"vidcap-backlog": 1}}
+            self._stand_ins += self.client.map(int, range(lacking), pure=False, **options)
 
     def _present(self) -> dict[str, int]:
         with suppress(OSError, TimeoutError):
@@ -77,6 +94,10 @@ class Cluster:
             self._fit[address] = problem is None
             if problem:
                 objections.append(f"worker {self._name(address)} cannot do this job: {problem}.")
+            elif isinstance(report, Report) and report.device and report.device[0] not in self._told:
+                where, leaves_a_gpu = report.device
+                self._told.add(where)
+                (warn if leaves_a_gpu else note)(f"Workers such as {self._name(address)} compute on {where}.")
         if objections and not working:
             raise InputError("\n".join(objections))
         for line in objections:

@@ -11,11 +11,13 @@ from distributed import Future, KilledWorker
 
 from ...artifacts.errors import CacheError, InputError
 from ...artifacts.manifests import Outcome
+from ..console import warn
 from .clusters import Cluster
 from .supervisor import run_task
 from .tasks import Fatal, Job, News, Task
 
 _TASKS_A_THREAD = 2  # one running, and one at hand
+_SHOWN_A_THREAD, _MOST_SHOWN = 100, 5000  # of the backlog: enough for an adaptive cluster to multiply
 _LOOK_AROUND_SECONDS = 1
 # A video can take a whole worker down, as where a queue kills all of a job for its memory. Tasks that were
 # lost this often wait until the end, and then get a worker each, so that only the guilty one is lost again.
@@ -42,6 +44,7 @@ class Dispatch:
         self._landed: queue.SimpleQueue[Future | News] = queue.SimpleQueue()
         self._workers: dict[str, int] = {}
         self._next_look = 0.0
+        self._left_out: dict[str, None] = {}  # the causes, to be told once another worker has done better
 
     def __iter__(self) -> Iterator[tuple[Task, Outcome]]:
         if self._hear:
@@ -71,11 +74,16 @@ class Dispatch:
         finally:
             for future in self._flying:
                 future.release()
+            self._cluster.show_backlog(0)
             if self._hear and self._cluster.client.status == "running":
                 self._cluster.client.unsubscribe_topic(self._job.id)
 
     def _look_around(self) -> None:
         self._workers = self._cluster.workers()
+        backlog = len(self._waiting) + len(self._again) + len(self._suspects)
+        self._cluster.show_backlog(
+            min(backlog, _SHOWN_A_THREAD * max(1, sum(self._workers.values())), _MOST_SHOWN)
+        )
         self._next_look = time.monotonic() + _LOOK_AROUND_SECONDS
         for future, flight in list(self._flying.items()):
             if self._workers.keys().isdisjoint(flight.workers):
@@ -105,7 +113,7 @@ class Dispatch:
         future.add_done_callback(self._landed.put)
 
     def _collect(self, future: Future, flight: _Flight) -> Outcome | None:
-        """None if the result was lost with a worker or the scheduler."""
+        """None if the task must run again: it was lost, or its worker cannot load the models."""
         try:
             result = future.result(timeout=30)
         except (KilledWorker, CancelledError, OSError) as error:
@@ -114,6 +122,15 @@ class Dispatch:
             return None
         finally:
             future.release()  # a result that is held is computed again when its worker dies
-        if isinstance(result, Fatal):
+        if not isinstance(result, Fatal):
+            warn(*(f"warning: a worker is left out, and the others go on: {each}" for each in self._left_out))
+            self._left_out.clear()
+            return result
+        if not result.loading or (result.worker and not self._cluster.leave_out(result.worker)):
             raise (CacheError if result.in_cache else InputError)(result.message)
-        return result
+        if result.worker:
+            self._next_look = 0.0
+        else:
+            self._left_out[result.message] = None
+        self._again.append(flight)
+        return None

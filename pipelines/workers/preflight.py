@@ -22,6 +22,7 @@ class Report:
     unseen: list[str]
     problem: str | None
     probed: Any
+    device: tuple[str, bool] | None = None
 
 
 def sample_paths(paths: Iterable[str]) -> list[str]:
@@ -33,14 +34,14 @@ def sample_paths(paths: Iterable[str]) -> list[str]:
 
 async def examine(job: Job, videos: list[str], first_slots: dict[str, int], dask_worker: Any) -> Report:
     """Runs in the worker's event loop, which slow files must not hold up."""
-    set_first_slot(job.id, first_slots.get(dask_worker.address, 0))
+    set_first_slot(dask_worker.address, job.id, first_slots.get(dask_worker.address, 0))
     return await asyncio.to_thread(_examine, job, videos)
 
 
 def _examine(job: Job, videos: list[str]) -> Report:
     unseen = [path for path in videos if not os.access(path, os.R_OK)]
     try:
-        return Report(source_version(), unseen, None, job.probe())
+        return Report(source_version(), unseen, None, job.probe(), job.explain_device())
     except VidcapError as error:
         return Report(source_version(), unseen, str(error).rstrip("."), None)
 

@@ -1,4 +1,4 @@
-"""How many workers this machine can hold."""
+"""What this machine has to work with, and how many workers it can hold."""
 
 import os
 from collections.abc import Iterable
@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ...artifacts.own_code import Choice
 from ...extractors.backbones.table import backbone_spec
-from ...extractors.devices import worker_devices
+from ...extractors.devices import explain_device, worker_devices
+from ..console import note, warn
 from .settings import JobSettings
 
 _MOST_THREADS = 4  # small batches gain little from more
-_MOST_WORKERS_A_GPU = 8  # each holds a CUDA context and the networks in its memory
+_CUDA_MEGABYTES = 1500  # of main memory, in each GPU's host
 _WORKER_MEGABYTES = 700  # torch, the decoder and its frames
 _RESERVED_BYTES = 400 << 20  # for the client
 
@@ -26,13 +27,21 @@ def fit(
     cores = usable_cores()
     most = [cores // (settings.threads or 1), tasks]
     each_bytes = worker_memory_bytes(backbones) + other_megabytes * 2**20
-    most.append((usable_memory_bytes() - _RESERVED_BYTES) // each_bytes)
-    if gpus := set(worker_devices(device, cores)) - {"cpu"}:
-        most.append(_MOST_WORKERS_A_GPU * len(gpus))
+    free_bytes = usable_memory_bytes() - _RESERVED_BYTES
+    if gpus := set(worker_devices(device, cores)) - {"cpu", "mps"}:  # whose hosts alone hold the networks
+        free_bytes -= len(gpus) * (each_bytes + _CUDA_MEGABYTES * 2**20)
+        each_bytes = worker_memory_bytes([])
+    most.append(free_bytes // each_bytes)
     workers = max(1, min(most))
     fitted = copy(settings)  # `replace` would import pydantic to check our own numbers, before any work
     vars(fitted).update(workers=workers, threads=settings.threads or min(_MOST_THREADS, cores // workers))
     return fitted
+
+
+def announce_device(asked: str, chosen: str = "cpu") -> None:
+    """`chosen` is for work that takes only one of the GPUs that `asked` allows."""
+    where, leaves_a_gpu = explain_device(asked if chosen == "cpu" else chosen)
+    (warn if leaves_a_gpu else note)(f"Computing on {where}.")
 
 
 def usable_cores() -> int:

@@ -26,16 +26,21 @@ class Runner(ExitStack):
         self.job, self._scheduler = job, scheduler
         self._cluster: Cluster | None = None
 
+    @property
+    def is_remote(self) -> bool:
+        return self._scheduler is not None
+
     def start(self, backbones: Iterable[Choice], device: str, videos: Iterable[str], tasks: int) -> None:
         """Size the cluster for so many tasks, or check that its workers see those videos."""
         if self._cluster:
             return
         from .clusters import joined_cluster, local_cluster
         from .preflight import sample_paths
-        from .resources import fit
+        from .resources import announce_device, fit
 
         if self._scheduler is None:
             fitted = fit(self.job.settings, backbones, device, tasks, self.job.other_megabytes)
+            announce_device(device)
             self.job = replace(self.job, settings=fitted)
             note(f"Starting {counted(self.job.settings.workers or 1, 'worker')} on this machine.")
             self._cluster = self.enter_context(local_cluster(self.job))

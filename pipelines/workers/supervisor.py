@@ -10,7 +10,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
+from dataclasses import replace
 from multiprocessing import Pipe
 
 from ...artifacts.manifests import Outcome
@@ -58,6 +59,8 @@ class _Child:
             while self._wait(min(deadline, time.monotonic() + patience)):
                 if isinstance(message := self._connection.recv(), News):
                     _pass_on(job, message)
+                elif isinstance(message, Fatal):
+                    return replace(message, loading=not started and not message.in_cache)
                 elif message != BEAT:
                     return message
                 if not started:
@@ -103,6 +106,14 @@ class _Child:
         self._log.close()
 
 
+def _worker_address() -> str:
+    from distributed import get_worker
+
+    with contextlib.suppress(ValueError):  # a recipe's own threads are in no Dask worker
+        return get_worker().address
+    return "this machine"
+
+
 def _pass_on(job: Job, news: News) -> None:
     from distributed import get_worker
 
@@ -113,33 +124,50 @@ class _Children:
     """This worker's children, of every job. There are never more of them than it has threads."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        # By job, the slots that have had a child, and for those that cannot load the models, why.
+        self._slots: dict[str, dict[int, Fatal | None]] = defaultdict(dict)
         self._all: list[_Child] = []
-        self._ended: deque[str] = deque(maxlen=1000)
+        self.first_slots: dict[str, int] = {}  # by job
 
-    def take(self, job: Job, first_slot: int) -> _Child | None:
-        """None once the job has ended."""
+    def take(self, job: Job) -> _Child | Fatal:
+        """Once a slot has been left out no new one is opened, so a thread may have to wait for a child."""
         with self._lock:
-            if job.id in self._ended:
-                return None
-            for child in [child for child in self._all if not child.busy]:
-                if child.job_id == job.id and child.process.poll() is None:
-                    child.busy = True
-                    return child
-                self._drop(child)
-            taken = {child.slot for child in self._all}
-            self._all.append(_Child(job, next(n for n in itertools.count() if n not in taken), first_slot))
-            return self._all[-1]
+            while job.id not in _ENDED:
+                for child in [child for child in self._all if not child.busy]:
+                    if child.job_id == job.id and child.process.poll() is None:
+                        child.busy = True
+                        return child
+                    self._drop(child)
+                slots, taken = self._slots[job.id], {child.slot for child in self._all}
+                causes = [cause for cause in slots.values() if cause]
+                if causes and len(causes) == len(slots):
+                    return replace(causes[0], worker=_worker_address())
+                for slot in slots if causes else itertools.count():
+                    if slot not in taken and not slots.setdefault(slot, None):
+                        self._all.append(_Child(job, slot, self.first_slots.get(job.id, 0)))
+                        return self._all[-1]
+                self._lock.wait()
+            return Fatal("it was stopped")
 
     def give_back(self, child: _Child, *, sound: bool) -> None:
         with self._lock:
             child.busy = False
-            if not sound or child.job_id in self._ended:
+            if not sound or child.job_id in _ENDED:
                 self._drop(child)
+            self._lock.notify_all()
+
+    def leave_out(self, child: _Child, cause: Fatal) -> None:
+        with self._lock:
+            if child.job_id not in _ENDED:
+                self._slots[child.job_id][child.slot] = cause
+            self._lock.notify_all()
 
     def end(self, job_id: str) -> None:
         with self._lock:
-            self._ended.append(job_id)
+            self._slots.pop(job_id, None)
+            self._lock.notify_all()
+            self.first_slots.pop(job_id, None)
             theirs = [child for child in self._all if child.job_id == job_id]
             for child in theirs:
                 child.process.send_signal(child.stop_signal)
@@ -154,38 +182,45 @@ class _Children:
         child.close()
 
 
-_CHILDREN = _Children()
-_first_slots: dict[str, int] = {}
+# By worker. Several may share a process, and a child dies with the thread that started it.
+_CHILDREN: dict[str, _Children] = {}
+_ENDED: deque[str] = deque(maxlen=1000)  # jobs
 
 
-def set_first_slot(job_id: str, slot: int) -> None:
+def _children(worker: str) -> _Children:
+    return _CHILDREN.setdefault(worker, _Children())
+
+
+def set_first_slot(worker: str, job_id: str, slot: int) -> None:
     """Number this worker's children after those of its machine's other workers, which share its GPUs."""
-    _first_slots[job_id] = slot
+    _children(worker).first_slots[job_id] = slot
 
 
-def run_task(job: Job, task: Task) -> Result:
-    result: Result = Fatal("it was stopped")
+def run_task(job: Job, task: Task, *, retry: bool = True) -> Result:
+    children = _children(_worker_address())
+    try:
+        child = children.take(job)
+    except OSError as error:
+        return Fatal(f"cannot start a worker's process: {error}")
+    if isinstance(child, Fatal):
+        return child
+    sound = False
+    try:
+        result = child.perform(job, task)
+        sound = isinstance(result, Outcome) and result.failure not in ("crash", "timeout")
+        died = child.process.poll() is not None
+    finally:
+        children.give_back(child, sound=sound)
     # A second try in a fresh process clears a video of what an earlier one, or a stray kill, did.
-    for _ in range(2):
-        try:
-            child = _CHILDREN.take(job, _first_slots.get(job.id, 0))
-        except OSError as error:
-            return Fatal(f"cannot start a worker's process: {error}")
-        if child is None:
-            break
-        sound = False
-        try:
-            result = child.perform(job, task)
-            sound = isinstance(result, Outcome) and result.failure not in ("crash", "timeout")
-            died = child.process.poll() is not None
-        finally:
-            _CHILDREN.give_back(child, sound=sound)
-        if not (died if isinstance(result, Fatal) else result.failure == "crash"):
-            break
+    if retry and (died if isinstance(result, Fatal) else result.failure == "crash"):
+        return run_task(job, task, retry=False)
+    if isinstance(result, Fatal) and result.loading:
+        children.leave_out(child, result)
     return result
 
 
 def end_job(job_id: str) -> None:
     """Stop the job's children, and start no more."""
-    _first_slots.pop(job_id, None)
-    _CHILDREN.end(job_id)
+    _ENDED.append(job_id)
+    for children in list(_CHILDREN.values()):
+        children.end(job_id)

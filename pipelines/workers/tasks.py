@@ -29,12 +29,18 @@ class Job:
         """What a child holds besides torch and its backbones."""
         return 0
 
-    def open(self, slot: int) -> Any:
-        """What a child keeps from one task to the next. `slot` numbers the children of one machine."""
+    def open(self, slot: int, *, hosted: bool = False) -> Any:
+        """What a process keeps from one task to the next. `slot` numbers the children of one machine.
+
+        A child is `hosted`: it may leave its GPU to a `gpu_host`.
+        """
         return slot
 
     def probe(self) -> Any:
         """Run on a cluster's worker before it gets a task. Raises `VidcapError` if it cannot do the job."""
+
+    def explain_device(self) -> tuple[str, bool] | None:
+        """Run on a cluster's worker, after `probe`. As `devices.explain_device`."""
 
     def objection(self, probed: Any) -> str | None:
         """Run on the client: why a worker whose `probe` returned this cannot take part."""
@@ -62,10 +68,12 @@ class Task(ABC):
 
 @dataclass(frozen=True)
 class Fatal:
-    """No other task would fare better: the disk is full, or a network cannot be loaded."""
+    """No other task would fare better here: the disk is full, or a network cannot be loaded."""
 
     message: str
     in_cache: bool = False
+    loading: bool = False  # it came before the task started, so another child may do better
+    worker: str | None = None  # the address of a Dask worker, none of whose children can load
 
 
 Result = Outcome | Fatal
@@ -73,4 +81,8 @@ Result = Outcome | Fatal
 
 def crashed(cause: str, *, started: bool) -> Result:
     """Before a task has started, its input cannot be to blame."""
-    return Outcome("failed", cause, "crash") if started else Fatal(f"cannot load the models: {cause}")
+    return (
+        Outcome("failed", cause, "crash")
+        if started
+        else Fatal(f"cannot load the models: {cause}", loading=True)
+    )

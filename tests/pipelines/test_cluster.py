@@ -7,11 +7,12 @@ import h5py
 import numpy as np
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from support.jobs import BIN, LOOPBACK, wait_until
 from vidcap.artifacts import InputError
 from vidcap.pipelines import extract
+from vidcap.pipelines.sources import inventory
 from vidcap.pipelines.sources.shards import Shard
 from vidcap.pipelines.workers import clusters, resources
 from vidcap.pipelines.workers.settings import JobSettings
@@ -86,6 +87,52 @@ def test_an_unfit_worker_that_joins_later_gets_no_work(job, other_version):
     gate.unlink()
     assert client.wait(90) == 0 and len(job.loads) == 1
     job.assert_whole()
+
+
+def test_a_worker_that_cannot_load_its_models_is_left_out(job):
+    job.add(*"abcdef")
+    job.fault("slow")
+    job.start_scheduler(), job.start_worker("full", env=os.environ | {"VIDCAP_TEST_NO_LOAD": "1"})
+    alone = job.extract("--scheduler", job.address)
+    assert alone.status == 2 and "as on a full node" in alone.err and "left out" not in alone.err
+    job.start_worker("good")
+    result = job.extract("--scheduler", job.address)
+    assert result.status == 0 and result.err.count("left out") == 1 and "as on a full node" in result.err
+    assert result.err.count("compute on") == 1
+    job.assert_whole()
+
+
+def test_a_local_child_that_cannot_load_its_models_is_left_out(job):
+    job.add(*"abcd")
+    job.fault("no.load")
+    result = job.extract("--workers", 2)
+    assert result.status == 0 and "left out" in result.err and "Computing on" in result.err
+    job.assert_whole()
+
+
+def test_a_shortage_of_gpu_memory_is_not_kept_as_a_refusal(job):
+    job.add("a", "b")
+    shortage = job.fault("a.short")
+    result = job.extract("--workers", 1)
+    assert result.status == 1 and "no memory left" in result.out + result.err
+    shortage.unlink()
+    job.assert_finishes("--workers", 1)
+
+
+def test_an_adaptive_cluster_grows_on_a_backlog_and_its_workers_do_the_hashing(job, monkeypatch):
+    job.add(*(f"clip{number}" for number in range(60)), frames=2)
+    job.fault("slow")
+    monkeypatch.setattr(inventory, "path_hash", lambda *_: pytest.fail("the client read a video"))
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **loopback
+    ) as cluster:
+        adaptive = cluster.adapt(minimum=1, maximum=6, interval="0.2s")
+        with Client(cluster, set_as_default=False) as client:
+            assert extract(job.videos, job.cache, features="resnet18", client=client).computed == 60
+            sizes = [each["n"] for _, each in adaptive.log if each["status"] == "up"]
+            wait_until(lambda: not cluster.scheduler.tasks)
+    assert max(sizes) == 6 and len(job.loads) >= 6
 
 
 @pytest.mark.parametrize(

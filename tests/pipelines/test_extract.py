@@ -1,5 +1,4 @@
 import hashlib
-import importlib.util
 import json
 import os
 import shutil
@@ -284,9 +283,7 @@ def test_listing_and_fetching_need_no_cache():
     assert name == "resnet18" and os.access(path, os.R_OK)
 
 
-def test_int8_is_calibrated_once_for_a_cache_and_travels_with_a_recipe(job):
-    if not importlib.util.find_spec("openvino"):
-        pytest.skip("the int8 extra is not installed")
+def test_int8_is_calibrated_once_for_a_cache_and_travels_with_a_recipe(job, int8):
     job.use_real_networks()
     job.add("a", "b")
     flags = ("--precision", "int8", "--frames", 2)

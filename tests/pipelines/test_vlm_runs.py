@@ -5,9 +5,11 @@ import shutil
 from types import SimpleNamespace
 
 import h5py
+import psutil
 import pytest
 from safetensors import safe_open
 
+from support.backbones import pictures
 from support.jobs import call
 from support.smolvlm import CONTEXT, tiny_smolvlm
 from support.toy_corpus import add_captions, toy_cache
@@ -68,6 +70,19 @@ def test_a_copied_run_captions_raw_clips_as_it_does_the_cache(made, tmp_path, tr
         assert (other.text, other.score) == (cached["a"].text, pytest.approx(cached["a"].score, abs=1e-3))
         assert [each.text for each in other.alternatives] == [each.text for each in cached["a"].alternatives]
     assert cached["a"].score != cached["d"].score and (tmp_path / "pages/a.html").exists()
+
+
+@pytest.mark.accept
+def test_a_loaded_run_holds_memory_flat_over_500_calls(made):
+    captioner, frames, sizes = (
+        load_captioner(made.run, weights={"smolvlm2": made.base}),
+        pictures(2, 48, 64),
+        [],
+    )
+    for _ in range(500):
+        captioner.caption(frames)
+        sizes.append(psutil.Process().memory_info().rss)
+    assert max(sizes[400:]) - max(sizes[:100]) < 10e6
 
 
 @pytest.mark.parametrize("trained", [True, False])

@@ -66,7 +66,10 @@ class Job:
             )
 
     def fault(self, name):
-        """STEM.crash, .kill (the Dask worker), .hang, .raise or .wait, until the result is unlinked."""
+        """Until the result is unlinked: STEM.crash, .kill (the Dask worker), .hang, .raise, .short or .wait.
+
+        Also slow (a second a video), hosted (networks in a GPU's host), and no.load (which fails one load).
+        """
         (self._faults / name).touch()
         return self._faults / name
 

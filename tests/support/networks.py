@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from support.smolvlm import tiny_smolvlm
+
 C3D_NAMES = {
     "pickle": ["conv1", "conv2", "conv3a", "conv3b", "conv4a", "conv4b", "conv5a", "conv5b", "fc6"],
     "bare": ["conv1a", "conv2a", "conv3a", "conv3b", "conv4a", "conv4b", "conv5a", "conv5b", "fc6"],
@@ -77,6 +79,10 @@ def reference(name):
         import torchvision
 
         return seeded(getattr(torchvision.models, name))
+    if name == "googlenet":
+        import torchvision
+
+        return seeded(lambda: torchvision.models.GoogLeNet(init_weights=False))
     if name.startswith("clip"):
         import timm
 
@@ -86,10 +92,26 @@ def reference(name):
     return seeded({"i3d": hub.i3d_r50, "slowfast": hub.slowfast_r50, "x3d": hub.x3d_m}[name])
 
 
+def _tiny_siglip(folder):
+    from transformers import SiglipConfig, SiglipModel
+
+    tower = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    SiglipModel(SiglipConfig(text_config=tower, vision_config=tower | {"image_size": 32})).save_pretrained(
+        folder
+    )
+    (folder / "tokenizer.json").write_text("{}")
+    return folder
+
+
 def save_seeded(name, folder):
-    """Write a weights file for `--weights NAME=FILE`, and return its path."""
+    """Write weights for `--weights NAME=FILE`, and return their path. SigLIP and SmolVLM2 are tiny."""
     from safetensors.torch import save_file
 
+    if name == "smolvlm2":
+        return tiny_smolvlm(folder / name)
+    if name == "siglip":
+        return _tiny_siglip(folder / name)
     network = reference(name)
     path = folder / f"{name}.safetensors"
     save_file(network.state_as("mmaction") if name == "c3d" else network.state_dict(), path)

@@ -1,10 +1,8 @@
 """SmolVLM2's vision tower and connector (Marafioti et al., 2025). A row is a frame's tokens, end to end."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 from transformers.models.smolvlm.modeling_smolvlm import SmolVLMConnector, SmolVLMVisionTransformer
 
@@ -12,16 +10,6 @@ from ....artifacts.pretrained import load_part, row_width, smolvlm_config
 from ...weights.files import Weights
 from ..runtime.graph import Built
 from ..spec import BackboneSpec
-
-
-class _TanhGelu(nn.Module):
-    """The same function through a sigmoid, which takes a third of the time of torch's own on a CPU."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.device.type != "cpu" or inputs.dtype != torch.float32:
-            return nn.functional.gelu(inputs, approximate="tanh")
-        scale = math.sqrt(8 / math.pi)
-        return inputs.square().mul_(0.044715 * scale).add_(scale).mul_(inputs).sigmoid_().mul_(inputs)
 
 
 class _Tokens(nn.Module):
@@ -40,9 +28,6 @@ def build(spec: BackboneSpec, weights: Weights) -> Built:
     vision = config.vision_config
     tower = load_part(folder, "model.vision_model.", lambda: SmolVLMVisionTransformer(vision))
     connector = load_part(folder, "model.connector.", lambda: SmolVLMConnector(config))
-    if vision.hidden_act == "gelu_pytorch_tanh":
-        for number in range(vision.num_hidden_layers):
-            tower.set_submodule(f"encoder.layers.{number}.mlp.activation_fn", _TanhGelu())
     side = vision.image_size
     pixels = replace(spec.preprocessing, resize=(side, side), crop=(side, side), first_long_side=4 * side)
     return Built(_Tokens(tower, connector), pixels, row_width(config), ("transformers",))

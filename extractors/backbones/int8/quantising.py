@@ -36,7 +36,7 @@ class Activity:
 
 @dataclass(frozen=True)
 class QuantisedConv:
-    conv: Conv  # with int8 weights and the corrected bias
+    conv: Conv  # with int8 weights and the corrected bias, or as it was but for the scales
     units: Tensor  # (out,): what one integer of each output channel's weights stands for
     limit: float | None  # the output is rounded to 256 levels from 0 to this; None leaves it in float
 
@@ -47,7 +47,12 @@ class Quantised:
     output_scales: Tensor  # (channels,): the last step's output times these is the float network's
 
 
-def quantise(body: list[Step], activities: list[Activity]) -> Quantised:
+def quantise(body: list[Step], activities: list[Activity], careful: bool = False) -> Quantised:
+    """If `careful`, the first step's output is not rounded, and the convolutions that read it stay in float.
+
+    A dark or bright frame's little contrast would be lost there. In ResNet-50 they are 1.6% of the work.
+    """
+    unrounded: set[str] = set()  # slots
     scales = _channel_scales(body, activities)
     # Each slot's scales, and the means of its scaled channels.
     slots = {MAIN: (torch.ones(3), torch.zeros(3))}
@@ -55,9 +60,11 @@ def quantise(body: list[Step], activities: list[Activity]) -> Quantised:
     headrooms = torch.linspace(*_HEADROOM, len(body)).tolist()
     for step, activity, scale, headroom in zip(body, activities, scales, headrooms, strict=True):
         if isinstance(step, Conv):
-            conv, units = _integer_conv(step, *slots[step.source], scale)
+            make = _float_conv if step.source in unrounded else _integer_conv
+            conv, units = make(step, *slots[step.source], scale)
+            (unrounded.add if careful and step is body[0] else unrounded.discard)(step.target)
             # Shortcuts and the last map are read by no convolution, and so stay exact.
-            rounded = step.relu and step is not body[-1]
+            rounded = step.relu and step is not body[-1] and step.target not in unrounded
             limit = max(float((activity.peaks / scale).max()) * headroom, 1e-6)
             steps.append(QuantisedConv(conv, units, limit if rounded else None))
         else:
@@ -80,6 +87,11 @@ def _channel_scales(body: list[Step], activities: list[Activity]) -> list[Tensor
         if isinstance(step, Conv) and step.relu:
             shares[group] = share.maximum(activity.peaks / activity.peaks.max().clamp(min=1e-12))
     return [shares[group] ** _EVENING for group in groups]
+
+
+def _float_conv(step: Conv, in_scales: Tensor, _in_means: Tensor, out_scales: Tensor) -> tuple[Conv, Tensor]:
+    weight = (step.weight.flatten(2) * in_scales[:, None]).view(step.weight.shape)
+    return replace(step, weight=weight, bias=step.bias / out_scales), 1 / out_scales
 
 
 def _integer_conv(step: Conv, in_scales: Tensor, in_means: Tensor, out_scales: Tensor) -> tuple[Conv, Tensor]:

@@ -26,7 +26,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests.append(self.path)
         found = self.server.fault != "absent" and "open_clip_model" not in self.path
-        self.send_response(200 if found else 404)
+        found &= self.server.revision in self.path
+        self.send_response(self.server.busy.pop(0) if self.server.busy else 200 if found else 404)
         self.send_header(
             "Content-Type", "text/html" if self.server.fault == "page" else "binary/octet-stream"
         )
@@ -58,6 +59,7 @@ def server(monkeypatch):
         monkeypatch.delenv(name)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.fault, server.requests, server.url = None, [], f"http://127.0.0.1:{server.server_port}"
+        server.busy, server.revision = [], ""
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -115,6 +117,15 @@ def test_a_redirect_is_followed_and_nothing_is_printed(server, monkeypatch, capf
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_busy_server_is_tried_again_but_not_for_ever(server, monkeypatch):
+    publish_c3d(monkeypatch, server.url)
+    monkeypatch.setattr(download, "WAITS_SECONDS", (0, 0))
+    server.busy = [503, 429, 500, 502]
+    with pytest.raises(InputError, match="answered 500"):
+        find_weights("c3d")
+    assert find_weights("c3d").sha256 == digest(BODY)
+
+
 def test_a_stalled_download_times_out(server, monkeypatch):
     publish_c3d(monkeypatch, server.url)
     monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.5)
@@ -149,12 +160,26 @@ def with_hub_at(url, tmp_path, *command, **more):
 def test_the_hub_gives_the_first_file_that_it_has_and_is_not_asked_again(server, dead_url, tmp_path):
     code = (
         "import sys; from vidcap.extractors.backbones import listing, finding; listing.feature_lines();"
-        "print(finding.find_weights('clip-vit-b32').sha256, 'torch' in sys.modules)"
+        "print(finding.find_weights('clip-vit-b16').sha256, 'torch' in sys.modules)"
     )
     for url in (server.url, dead_url):
         done = with_hub_at(url, tmp_path, sys.executable, "-c", code)
         assert done.stdout.split() == [digest(BODY), "False"], done.stderr
-    assert server.requests[-1] == "/timm/vit_base_patch32_clip_224.openai/resolve/main/model.safetensors"
+    assert server.requests[-1] == "/timm/vit_base_patch16_clip_224.openai/resolve/main/model.safetensors"
+
+
+@pytest.mark.parametrize("revision", ["a" * 40, "main"])
+def test_the_hub_is_asked_for_the_pinned_revision_and_again_if_it_is_busy(server, tmp_path, revision):
+    server.busy, server.revision = [429], f"/{revision}/"
+    code = (
+        "from vidcap.extractors.weights import download, files;"
+        "source = files.HubFile('a/b', revision='a' * 40);"
+        "assert download.download(source) == download.on_disk(source)"
+    )
+    done = with_hub_at(server.url, tmp_path, sys.executable, "-c", code)
+    assert done.returncode == 0, done.stderr
+    assert server.requests[1] == f"/a/b/resolve/{'a' * 40}/model.safetensors"
+    assert server.requests[-1] == f"/a/b/resolve/{revision}/model.safetensors"
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import functools
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 from support.backbones import cosines, embed, error, load, pictures, published, saved
@@ -23,8 +23,7 @@ from vidcap.extractors.backbones.runtime.torch_runtime import GraphRunner
 from vidcap.extractors.backbones.table import BACKBONES
 from vidcap.extractors.video.settings import DecodeSettings
 
-# Not importorskip: importing OpenVINO directly would send its telemetry.
-pytestmark = pytest.mark.skipif(find_spec("openvino") is None, reason="the int8 extra is not installed")
+pytestmark = pytest.mark.usefixtures("int8")
 
 calibrate = functools.partial(calibration.calibrate, decode=DecodeSettings(), threads=1)
 
@@ -42,6 +41,17 @@ def test_resnet50_stays_close_on_frames_that_it_was_not_calibrated_on(tmp_path):
     assert cosines(*(each.maps(frames[:1]).reshape(1, -1) for each in (rounded, exact))) > 0.95
     assert np.array_equal(embed(rounded, frames[2:3]), features[2:3])
     assert rounded.provenance["calibration_sha256"] == digest(made)
+
+
+def test_dark_and_bright_frames_stay_close_and_an_old_calibration_rounds_as_it_did(tmp_path):
+    weights = published("resnet50")
+    frames = [each // 12 + shift for each, shift in zip(pictures(4, seed=9), (0, 0, 10, 230), strict=True)]
+    made = calibrate("resnet50", weights, [video(tmp_path)])
+    old = safetensors.torch.save({k: v for k, v in safetensors.torch.load(made).items() if k != "careful"})
+    exact = embed(load("resnet50", weights), frames)
+    now, before = (load("resnet50", weights, "int8", calibration=each) for each in (made, old))
+    assert cosines(embed(now, frames), exact).min() > 0.95 > cosines(embed(before, frames), exact).min()
+    assert "f32" in now.runner.precisions() - before.runner.precisions()
 
 
 def test_calibration_passes_over_broken_videos_and_ignores_their_order_and_folder(tmp_path):
@@ -99,3 +109,23 @@ def test_openvino_is_imported_without_its_telemetry(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_signal_is_still_handled_after_runners_are_dropped_oldest_first():
+    code = """
+import signal, torch
+from vidcap.extractors.backbones.int8.openvino_runtime import Int8Runner
+from vidcap.extractors.backbones.int8.quantising import Activity
+from vidcap.extractors.backbones.runtime.graph import Conv, Graph
+from vidcap.extractors.backbones.spec import Preprocessing
+
+graph = Graph([Conv(torch.ones(16, 3, 3, 3), torch.zeros(16))], [])
+pixels = Preprocessing(16, (16, 16), "bilinear", (0, 0, 0), (1, 1, 1))
+activities = [Activity(torch.ones(16), torch.ones(16))]
+older, newer = (Int8Runner(graph, activities, pixels, (1, 3, 16, 16), 1) for _ in range(2))
+del older, newer
+signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGTERM)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "handled\n"), done.stderr

@@ -3,6 +3,7 @@
 A file in $VIDCAP_TEST_FAULTS named after a video's stem chooses its fault: see `support.jobs.Job.fault`.
 """
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -36,6 +37,7 @@ class _Colours:
 
 
 def _install(folder):
+    from vidcap.artifacts.errors import ShortageError
     from vidcap.pipelines.extraction import job
     from vidcap.pipelines.stages import records
 
@@ -43,6 +45,10 @@ def _install(folder):
 
     def load_backbone(name, *arguments, **keywords):
         _log(folder, "loads.log", name)
+        if (folder / "no.load").exists() or os.environ.get("VIDCAP_TEST_NO_LOAD"):
+            with contextlib.suppress(FileNotFoundError):
+                (folder / "no.load").unlink()
+            raise MemoryError("as on a full node")
         return real_load(name, *arguments, **keywords) if (folder / "real").exists() else _Colours(name)
 
     def decode(source, stages, settings, beat):
@@ -57,12 +63,18 @@ def _install(folder):
             ctypes.PyDLL(None).sleep(600)  # holding the GIL, as a hung library may
         if (folder / f"{stem}.raise").exists():
             raise ZeroDivisionError("as a bug would")
+        if (folder / f"{stem}.short").exists():
+            raise ShortageError("the GPU had no memory left")
+        if (folder / "slow").exists():
+            time.sleep(1)
         while (folder / f"{stem}.wait").exists():
             time.sleep(0.02)
         return real_decode(source, stages, settings, beat)
 
     records.decode, job.load_backbone = decode, load_backbone
+    if (folder / "hosted").exists():  # as if the CPU were a GPU
+        job.gpu_uuid = lambda device: device
 
 
-if "vidcap.pipelines.workers.child" in sys.orig_argv:
+if {"vidcap.pipelines.workers.child", "vidcap.pipelines.workers.gpu_host"} & set(sys.orig_argv):
     _install(Path(os.environ["VIDCAP_TEST_FAULTS"]))

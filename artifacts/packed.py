@@ -1,0 +1,52 @@
+"""A pretrained transformer's dense layers in oneDNN's own layout, for inference on an x86 CPU.
+
+torch would lay the weights out again at every call, which for the few rows of a search takes as long as the
+product. The operators are those that `torch.compile` emits. They are private, so they are tried first.
+"""
+
+import platform
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_operators: Any = torch.ops.mkldnn
+
+
+class _Packed(nn.Module):
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype, rows: int, gelu: bool) -> None:
+        super().__init__()
+        self._weight = _operators._reorder_linear_weight(layer.weight.detach().to(dtype), rows)
+        self._bias = None if layer.bias is None else layer.bias.detach().to(dtype)  # pyright: ignore
+        self._then = ("gelu", [], "tanh") if gelu else ("none", [], "")
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _operators._linear_pointwise(
+            inputs.to(self._weight.dtype), self._weight, self._bias, *self._then
+        )
+
+
+def pack_dense_layers(model: nn.Module, rows: int, dtype: torch.dtype = torch.float32) -> None:
+    """Replace each frozen `nn.Linear`, where that can be done. `rows` is only the usual input's."""
+    for parent in list(model.modules()) if _available(dtype) else ():
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear and not layer.weight.requires_grad:
+                # As transformers lays out a vision tower's feed-forward block.
+                gelu = name == "fc1" and getattr(parent, "config").hidden_act == "gelu_pytorch_tanh"  # noqa: B009
+                setattr(parent, name, _Packed(layer, dtype, rows, gelu))
+                if gelu:
+                    parent.activation_fn = nn.Identity()
+
+
+@cache
+def _available(dtype: torch.dtype) -> bool:
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    layer, inputs = nn.Linear(4, 4, device="meta"), (torch.arange(24.0) % 5 - 2).view(2, 3, 4)
+    layer.load_state_dict({"weight": torch.eye(4).flip(0), "bias": torch.ones(4)}, assign=True)
+    try:
+        found = _Packed(layer, dtype, 6, gelu=True)(inputs).float()
+        return torch.allclose(found, nn.functional.gelu(inputs.flip(-1) + 1, approximate="tanh"), atol=0.02)
+    except Exception:  # a release of torch can remove or change them in any way
+        return False

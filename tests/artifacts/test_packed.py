@@ -1,0 +1,24 @@
+import pytest
+import torch
+from transformers import SiglipVisionConfig
+from transformers.models.siglip.modeling_siglip import SiglipMLP
+
+from vidcap.artifacts import packed
+
+
+@pytest.mark.parametrize("activation", ["gelu_pytorch_tanh", "relu"])
+@pytest.mark.parametrize("works", [True, False])
+def test_packed_layers_give_the_plain_result_with_or_without_the_private_operators(
+    activation, works, monkeypatch
+):
+    monkeypatch.setattr(packed, "_available", packed._available.__wrapped__)
+    if not works:
+        monkeypatch.setattr(packed, "_operators", None)
+    torch.manual_seed(0)
+    block = SiglipMLP(SiglipVisionConfig(hidden_size=24, intermediate_size=40, hidden_act=activation))
+    block.fc1.requires_grad_(False)
+    expected = block(inputs := 3 * torch.randn(2, 7, 24))
+    packed.pack_dense_layers(block, 5)
+    torch.testing.assert_close(block(inputs), expected)
+    assert type(block.fc2) is torch.nn.Linear, "what is trained is left alone"
+    assert (type(block.fc1) is torch.nn.Linear) != packed._available(torch.float32)
