@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test accept lint wheel
+.PHONY: install demo test accept gpu lint wheel
 
 install: .venv/installed
 
@@ -20,6 +20,12 @@ test: install
 
 accept: install
 	$(BIN)/pytest -m accept --durations 10
+
+# The first line fails, with the cause, where no GPU can be used.
+gpu: install
+	$(BIN)/python -c 'from vidcap.extractors.devices import worker_devices; worker_devices("cuda", 1)'
+	HF_HUB_OFFLINE=1 $(BIN)/pytest -m gpu
+	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/gpu.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ the other, a shared machine's drift would hide a difference of a few percent. Li
 """
 
 import argparse
+import json
 import os
 import shutil
 import statistics
@@ -48,6 +49,16 @@ def seconds(source: Path, folder: Path, script: str, *arguments: object, core: i
     return time.perf_counter() - start
 
 
+def both_versions(commit: str, folder: Path) -> tuple[Path, Path]:
+    """The commit's `source`, and this checkout's."""
+    old, new = folder / "old", folder / "new"
+    subprocess.run(["git", "-C", ROOT, "archive", "-o", folder / "old.tar", commit], check=True)
+    shutil.unpack_archive(folder / "old.tar", old / "vidcap")
+    new.mkdir()
+    (new / "vidcap").symlink_to(ROOT)
+    return old, new
+
+
 def jobs(data: Path) -> dict[str, list[object]]:
     videos = sorted((data / "msrvtt/videos").iterdir())
     extract, train = COMMAND.format("extract"), COMMAND.format("train")
@@ -77,7 +88,9 @@ def prepare(source: Path, folder: Path, data: Path) -> None:
     cache, extract, train = map(COMMAND.format, ("cache", "extract", "train"))
     (folder / "rows.toml").write_text("[train]\nrows = 5\n")
     seconds(source, folder, cache, "import", "c800", data / "msrvtt/features", "--name", "vgg")
-    seconds(source, folder, extract, "--cache", "c800", "--captions", data / "msrvtt/videodatainfo_800.json")
+    labels = json.loads((data / "msrvtt/videodatainfo_800.json").read_bytes())
+    (folder / "quarter.json").write_text(json.dumps(labels | {"sentences": labels["sentences"][::4]}))
+    seconds(source, folder, extract, "--cache", "c800", "--captions", "quarter.json")
     few = [
         *sorted((data / "msrvtt/videos").iterdir())[:12],
         "--captions",
@@ -100,11 +113,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, data = Path(scratch), arguments.data.resolve()
-        old, new = folder / "old", folder / "new"
-        subprocess.run(["git", "-C", ROOT, "archive", "-o", folder / "old.tar", arguments.commit], check=True)
-        shutil.unpack_archive(folder / "old.tar", old / "vidcap")
-        new.mkdir()
-        (new / "vidcap").symlink_to(ROOT)
+        old, new = both_versions(arguments.commit, folder)
         prepare(old, folder, data)
         for source in (old, new):  # so that neither pays for compiling
             seconds(source, folder, *jobs(data)["All trajectories, 2 clips"])

@@ -1,7 +1,7 @@
 """Whether batches that group a video's captions cost TDConvED any validation CIDEr-D.
 
     python benchmarks/batching.py CACHE [--hold-out 100] [--epochs N] [--rows N] [--groups 8 1]
-        [--learning-rate R]
+        [--learning-rate R] [--features NAME]
 
 It trains each seed with each size of group, where 1 is plain batches of freely shuffled captions.
 Each run stops as `vidcap-train` would stop it. `--hold-out` training videos join the validation split,
@@ -37,7 +37,8 @@ def with_more_validation(corpus: Corpus, hold_out: int) -> Corpus:
 
 
 def history_of(corpus: Corpus, settings: TrainSettings, device: str) -> list[Epoch]:
-    fitting = Fitting(corpus, "tdconved", TdConvEdSettings(), settings, SearchSettings(), device)
+    search = SearchSettings(**model_spec("tdconved").search)
+    fitting = Fitting(corpus, "tdconved", TdConvEdSettings(), settings, search, device)
     with repeatable(torch.device(device)):
         _, trainer = fitting.start()
         history: list[Epoch] = []
@@ -54,10 +55,11 @@ def main() -> None:
     for name, values in (("seeds", [0, 1, 2]), ("groups", [TrainSettings.captions_per_video, 1])):
         parser.add_argument(f"--{name}", type=int, nargs="+", default=values, metavar="N")
     parser.add_argument("--learning-rate", type=float, metavar="R")
+    parser.add_argument("--features", nargs="+", metavar="NAME")
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     keep_freed_memory()
-    corpus = with_more_validation(open_corpus(arguments.cache, None), arguments.hold_out)
+    corpus = with_more_validation(open_corpus(arguments.cache, arguments.features), arguments.hold_out)
     defaults = TrainSettings(**model_spec("tdconved").training, epochs=arguments.epochs, rows=arguments.rows)
     if arguments.learning_rate is not None:
         defaults = dataclasses.replace(defaults, learning_rate=arguments.learning_rate)

@@ -15,12 +15,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+import psutil
 
 from vidcap.artifacts.stages import Source
 from vidcap.extractors.shots import find_shots
@@ -158,45 +160,35 @@ def kills(given: argparse.Namespace) -> None:
 
 
 def workers(given: argparse.Namespace) -> None:
-    """Whole commands. The baseline is one worker of the same scheduler."""
-    private, seconds, tables = (
-        ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"],
-        [],
-        [],
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        file, quiet = Path(folder, "scheduler.json"), {"stderr": subprocess.DEVNULL, "cwd": folder}
-        started = [
-            subprocess.Popen(
-                [BIN / "dask", "scheduler", *private, "--port", "0", "--scheduler-file", file], **quiet
+    """Whole commands, with one worker and with two of the same scheduler, in turns.
+
+    The work is the same, so more CPU seconds with two are the machine's doing: its cores share something.
+    """
+    private = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+    seconds, tables = {1: 0.0, 2: 0.0}, set()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        file = Path(folder, "scheduler.json")
+
+        def dask(stack: ExitStack, *words: object) -> psutil.Process:
+            command = [BIN / "dask", *words, *private, "--scheduler-file", file]
+            stack.callback(
+                (process := psutil.Popen(command, stderr=subprocess.DEVNULL, cwd=folder)).terminate
             )
-        ]
-        try:
-            for count in (1, 2):
-                options = ["--scheduler-file", file, "--nthreads", "1", "--no-nanny"]
-                started.append(subprocess.Popen([BIN / "dask", "worker", *private, *options], **quiet))
+            return process
+
+        dask(stack, "scheduler", "--port", "0")
+        for number, count in enumerate((1, 2, 2, 1)):
+            with ExitStack() as turn:
+                started = [dask(turn, "worker", "--nthreads", "1", "--no-nanny") for _ in range(count)]
                 time.sleep(5)
-                to, start = Path(folder, f"{count}.jsonl"), time.monotonic()
-                command = [
-                    BIN / "vidcap-caption",
-                    given.run,
-                    given.videos,
-                    "--shots",
-                    "--scheduler",
-                    file,
-                    "--to",
-                    to,
-                ]
-                subprocess.run(command, stderr=subprocess.DEVNULL, check=True)
-                seconds.append(time.monotonic() - start)
-                tables.append(to.read_bytes())
-        finally:
-            for process in started:
-                process.kill()
-    print(
-        f"{seconds[0]:.0f} s and {seconds[1]:.0f} s: {seconds[0] / seconds[1]:.2f}×; "
-        f"the same rows: {len(set(tables)) == 1}"
-    )
+                to, start = Path(folder, f"{number}.jsonl"), time.monotonic()
+                command = [given.run, given.videos, "--shots", "--scheduler", file, "--to", to]
+                subprocess.run([BIN / "vidcap-caption", *command], stderr=subprocess.DEVNULL, check=True)
+                seconds[count] += (taken := time.monotonic() - start)
+                tables.add(to.read_bytes())
+                used = sum(sum(each.cpu_times()[2:4]) for each in started)
+                print(f"{count}: {taken:.0f} s, and {used:.0f} CPU seconds in the children", flush=True)
+    print(f"{seconds[1] / seconds[2]:.2f}× as fast; the same rows: {len(tables) == 1}")
 
 
 def main() -> None:
