@@ -66,7 +66,7 @@ class Attention(nn.Module):
         if self.normalize:
             features = self.normalize(features, learn=self.training and not merged)
         values = self.value(features)
-        return Embedded(values.to(features.dtype), self.key(values))
+        return Embedded(values.to(features.dtype), self.key(values).to(features.dtype))
 
     def forward(
         self, table: Embedded, rows: Sequence[NDArray[np.int64]], hidden: Tensor
@@ -81,8 +81,11 @@ class Attention(nn.Module):
         owners = np.repeat(np.arange(len(rows)), counts)
         flat = np.stack([np.concatenate(rows), owners, np.arange(len(owners)) - starts[owners]])
         row, owner, slot = send(flat, hidden.device)
-        mixed = table.keys.index_select(0, row).add_(self.query(hidden).index_select(0, owner))
-        scores = (mixed.tanh_() @ self.score.weight[0]).to(hidden.dtype)  # eq. 3
+        queries = self.query(hidden).to(hidden.dtype)
+        mixed = table.keys.index_select(0, row).add_(queries.index_select(0, owner))
+        # In bfloat16 a CPU would compile each new number of rows, and forget the LSTM's shapes meanwhile.
+        with torch.autocast(hidden.device.type, enabled=False):
+            scores = mixed.tanh_() @ self.score.weight[0]  # eq. 3
         padded = scores.new_full((len(rows), counts.max()), -torch.inf).index_put((owner, slot), scores)
         padded = padded.log_softmax(1)  # eq. 4
         log_weights = padded[owner, slot]
