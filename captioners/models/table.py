@@ -36,9 +36,7 @@ class ModelSpec:
     transitions: bool = False  # needs `CaptionBatch.transitions`
     tokenizer: type[Tokenizer] = WordTokenizer
     search: Mapping[str, Any] = field(default_factory=dict)  # defaults, over those of SearchSettings
-    first_training: Mapping[str, Any] | None = (
-        None  # in the first release, if its defaults have changed since
-    )
+    first_training: Mapping[str, Any] | None = None  # the first release's defaults, if they differ
 
     @property
     def pretrained(self) -> bool:
@@ -67,15 +65,15 @@ _tdconved = partial(
     first_training={"learning_rate": 5e-4, "patience": 3},
 )
 _lstm = partial(ModelSpec, training=_LSTM_TRAINING, search=_SEARCH, first_training={})
-_TSA = ("tsa_ed.model.TsaEd", TsaSettings)
-_TSA_TRAINING = {
-    "learning_rate": 1e-3,
-    "batch_size": 30,
-    "captions_per_video": 4,
-    "clipping": "value",
-    "clip_at": 10.0,
-    "patience": 20,
-}
+_TSA_BATCHES = {"batch_size": 30, "captions_per_video": 4, "clipping": "value", "clip_at": 10.0}
+_tsa = partial(
+    ModelSpec,
+    "tsa_ed.model.TsaEd",
+    TsaSettings,
+    training=_TSA_BATCHES | {"patience": 2, "cider_noise": 1.5},
+    search=_SEARCH,
+    first_training=_TSA_BATCHES | {"patience": 20},
+)
 _VLM_TRAINING = {
     "epochs": 1,
     "videos_per_batch": 1,
@@ -92,9 +90,9 @@ MODELS = {
     "tdconved": _tdconved(),
     "tdconved-1": _tdconved({"convolve": False, "attend": False}),
     "tdconved-2": _tdconved({"attend": False}),
-    "tsa-ed": ModelSpec(*_TSA, {}, _TSA_TRAINING, trajectories=True, transitions=True),
-    "tsa-ed-flat": ModelSpec(*_TSA, {"merge": False}, _TSA_TRAINING, trajectories=True),
-    "tsa-ed-global": ModelSpec(*_TSA, {"attend": False, "merge": False}, _TSA_TRAINING),
+    "tsa-ed": _tsa(trajectories=True, transitions=True),
+    "tsa-ed-flat": _tsa({"merge": False}, trajectories=True),
+    "tsa-ed-global": _tsa({"attend": False, "merge": False}),
     "mp-lstm": _lstm("lstm.mp_lstm.MpLstm", LstmSettings),
     "s2vt": _lstm("lstm.s2vt.S2vt", LstmSettings),
     "ta": _lstm("lstm.ta.Ta", LstmSettings),
