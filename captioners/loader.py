@@ -19,6 +19,7 @@ from .transfers import send
 Item = TypeVar("Item")
 _USUAL_ROWS, _MOST_ROWS = 25, 100
 _BATCHES_AHEAD = 2
+_MOST_READERS = 4  # only the checksums run side by side: HDF5 serves one thread at a time
 
 
 def chunks(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
@@ -46,12 +47,14 @@ def join_features(video_id: str, features: Sequence[NDArray[np.float32]], rows: 
     return joined
 
 
-def _in_a_thread(read: Callable[[Sequence[str]], Item], batches: Iterable[Sequence[str]]) -> Iterator[Item]:
-    with ThreadPoolExecutor(1) as reader:
+def _read_ahead(
+    read: Callable[[Sequence[str]], Item], batches: Iterable[Sequence[str]], threads: int = 1
+) -> Iterator[Item]:
+    with ThreadPoolExecutor(threads) as reader:
         coming: deque[Future[Item]] = deque()
         for ids in batches:
             coming.append(reader.submit(read, ids))
-            if len(coming) > _BATCHES_AHEAD:
+            if len(coming) > _BATCHES_AHEAD * threads:
                 yield coming.popleft().result()
         while coming:
             yield coming.popleft().result()
@@ -114,11 +117,11 @@ class VideoLoader:
 
     def ahead(self, batches: Iterable[Sequence[str]]) -> Iterator[VideoBatch]:
         """Each `batch`, read by a thread while the ones before it are used."""
-        return map(self._sent, _in_a_thread(self._read, batches))
+        return map(self._sent, _read_ahead(self._read, batches))
 
     def arrays_ahead(self, batches: Iterable[Sequence[str]]) -> Iterator[NDArray[np.float32]]:
-        """Likewise, of the features alone."""
-        return _in_a_thread(self._stacked, batches)
+        """Likewise, of the features alone, by as many threads as torch may use."""
+        return _read_ahead(self._stacked, batches, min(torch.get_num_threads(), _MOST_READERS))
 
     def _stacked(self, ids: Sequence[str]) -> NDArray[np.float32]:
         return np.stack([self.features(each) for each in ids])
