@@ -48,9 +48,7 @@ def test_a_stopped_run_ends_its_children_and_says_so(job, number, remote):
         job.start_scheduler(), job.start_worker("only")
         arguments = ("--scheduler", job.address)
     gate = job.fault("c.wait")
-    client = job.start(
-        *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
-    )
+    client = job.start(*arguments)
     wait_until(lambda: "c" in job.decodes and job.artifacts())
     os.killpg(client.pid, number)
     assert client.wait(30) == 128 + number  # benchmarks/soak.py measures how soon

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -99,9 +100,11 @@ class Job:
 
     def spawn(self, command, **keywords):
         log = self.folder / f"process-{len(self._started)}.log"
+        # Tests that a shell started in the background would hand down its deafness to Ctrl-C.
+        usual = {"cwd": self.folder, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
         with log.open("w") as file:
             process = subprocess.Popen(
-                command, stdout=file, stderr=file, start_new_session=True, **{"cwd": self.folder, **keywords}
+                command, stdout=file, stderr=file, start_new_session=True, **usual | keywords
             )
         process.output = log.read_text
         self._started.append(process)
