@@ -14,7 +14,7 @@ from support.fuzzing import mangled
 from vidcap.artifacts import VidcapError
 from vidcap.parsing.captions import CaptionOptions, read_captions
 from vidcap.pipelines.experiments.recipe_file import read_recipe
-from vidcap.pipelines.sources.discovery import find_videos
+from vidcap.pipelines.sources.discovery import _Search, find_videos
 from vidcap.pipelines.upkeep.array_layouts import Layout
 from vidcap.pipelines.upkeep.importing import survey
 
@@ -65,6 +65,18 @@ READERS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def confined(tmp_path, monkeypatch):
+    """A mangled list may name `/`. So folders outside the test's own look empty."""
+    entries = _Search._entries
+
+    def entries_inside(search, folder, **keywords):
+        return entries(search, folder, **keywords) if Path(folder).resolve().is_relative_to(tmp_path) else []
+
+    monkeypatch.setattr(_Search, "_entries", entries_inside)
+    monkeypatch.chdir(tmp_path)
+
+
 def fuzz(name, rounds):
     Path("a.mp4").touch()
     seeds, read = READERS[name][0](), READERS[name][1]
@@ -86,15 +98,13 @@ def fuzz(name, rounds):
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_briefly(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_briefly(name):
     fuzz(name, range(400))
 
 
 @pytest.mark.accept
 @pytest.mark.parametrize("name", READERS)
-def test_for_ten_minutes(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_for_ten_minutes(name, monkeypatch):
     monkeypatch.setattr("logging.root.manager.disable", 50)
     end = time.monotonic() + 600
     print(name, fuzz(name, itertools.takewhile(lambda _: time.monotonic() < end, itertools.count())), "files")
