@@ -29,11 +29,15 @@ EXACT = {"network": {"precision": "fp32"}, "sampling": {"frames": 1}}
 
 @pytest.fixture(scope="module")
 def processor():
-    from transformers import AutoProcessor
+    from transformers import AutoImageProcessor, AutoProcessor
 
     # Without torch's Lanczos, transformers would resize by another filter, and not by Pillow's as we do.
     backend = "torchvision" if torch.__version__ >= "2.12" else "pil"
-    return AutoProcessor.from_pretrained(NAME, do_image_splitting=False, backend=backend)
+    whole = AutoProcessor.from_pretrained(NAME, do_image_splitting=False)
+    whole.image_processor = AutoImageProcessor.from_pretrained(
+        NAME, do_image_splitting=False, backend=backend
+    )
+    return whole
 
 
 @pytest.fixture(scope="module")
