@@ -214,7 +214,7 @@ def test_choices_and_overlaps_are_noted(read):
         ("video_id sen_id caption\nv1 0 a dog\n", "line 1: spaces cannot separate"),
         ("caption id\na dog v1\n", "line 1: spaces cannot separate"),
         ("a_1_2 vid1\nb_1_2 vid1\n", 'line 2: "vid1" already stands for'),
-        ('{"a": ["x"],\n"b": ["y",]}', "line 2: not valid JSON .a comma"),
+        ('{"a": ["x"],\n"b": ["y",]}', "line 2: not valid JSON .* comma "),
         ('{"id": "a", "caption": "x"}\n{"id": "b", "capt', "line 2: not valid JSON"),
         ('{"a": "x",\n"b": "y",\n"a": "z"}', 'line 3: the key "a" is given twice'),
         ('{"a": "x",\n"b": [4, 8]}', 'line 2: a caption of "b" must be text'),
