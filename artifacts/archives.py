@@ -38,7 +38,7 @@ def _members(archive: Path, *_stamp: int) -> dict[str, Any]:
         else:
             with tarfile.open(archive, "r:") as opened:
                 found = [(each.name, each) for each in opened if each.isreg() and not each.issparse()]
-    except (*_FAULTS, ValueError, NotImplementedError) as error:
+    except (*_FAULTS, ValueError, NotImplementedError, OverflowError, MemoryError, RecursionError) as error:
         raise OSError(errno.EINVAL, f"not a whole zip or uncompressed tar ({error})") from error
     paths = ((PurePosixPath(name.lstrip("/")), each) for name, each in found)
     return {
