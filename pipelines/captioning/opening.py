@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...artifacts.errors import require
-from ...artifacts.files import digest, tensors_sha256
+from ...artifacts.files import digest
 from ...artifacts.own_code import Choice, OwnClass, blaming, name_of
 from ...artifacts.settings import from_mapping
 from ...captioners.models.table import model_spec
@@ -76,10 +76,10 @@ class OpenedModel:
             from_mapping(VlmSettings, {"prompt": prompt})
         if is_pretrained(run):
             require(supplied.model is None, f"{run} is a pretrained model, so --model cannot be given.")
-            about, self._tensors = describe_pretrained(run, prompt, choice.config, supplied.weights), None
+            about, self._weights = describe_pretrained(run, prompt, choice.config, supplied.weights), None
         else:
             folder = RunFolder(run, supplied.model, supplied.if_changed, supplied.weights)
-            about, self._tensors = folder.read()
+            about, self._weights = folder.read_stored()
             model = about.model
             require(
                 supplied.model in (None, model),
@@ -101,7 +101,7 @@ class OpenedModel:
     @cached_property
     def fingerprint(self) -> str:
         """Of all in the model that decides a caption."""
-        tensors = self._tensors and tensors_sha256(self._tensors)
+        tensors = self._weights and self._weights.sha256
         code = [each.sha256 for each in self.choice.supplied.backbones if isinstance(each, OwnClass)]
         return digest(json.dumps([self.about.to_json(), tensors, self.choice.prompt, code]).encode())
 
@@ -109,9 +109,9 @@ class OpenedModel:
         from ...artifacts.packed import pack_dense_layers
         from .trained_model import TrainedModel
 
-        about, prompt = self.about, self.choice.prompt
+        about, prompt, weights = self.about, self.choice.prompt, self._weights
         with blaming(about.model):
-            model = build_pretrained(about, prompt) if self._tensors is None else about.build(self._tensors)
+            model = about.build(weights.tensors()) if weights else build_pretrained(about, prompt)
             if device == "cpu" and model_spec(about.model).pretrained:
                 pack_dense_layers(model, about.search.beam)
             return TrainedModel(about, model, device)

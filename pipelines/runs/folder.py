@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError, deserialize, safe_open
 
 from ...artifacts.cache import MARKER
 from ...artifacts.errors import InputError, VidcapError, require
@@ -44,6 +44,19 @@ METRICS, SPLIT, REPORT = "metrics.json", "split.json", "report.html"
 TENSORBOARD = "tensorboard"
 PREDICTIONS = {"val": "predictions-val.json", "test": "predictions-test.json"}
 _RESULTS = (WEIGHTS, VOCABULARY, METRICS, SPLIT, REPORT, *PREDICTIONS.values())
+
+
+class StoredWeights:
+    """The content of a safetensors file. `sha256` is `tensors_sha256` of its tensors."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        self.sha256 = digest(b"".join(tensor["data"] for _, tensor in sorted(deserialize(content))))
+
+    def tensors(self) -> dict[str, "Tensor"]:
+        from safetensors.torch import load
+
+        return load(self._content)
 
 
 class RunFolder:
@@ -181,10 +194,17 @@ class RunFolder:
 
     def read(self) -> tuple[Description, dict[str, "Tensor"]]:
         """The finished run; or of an unfinished one, the best epoch so far."""
+        description, weights = self.read_stored()
+        return description, weights.tensors()
+
+    def read_stored(self) -> tuple[Description, StoredWeights]:
+        """As `read`, but a finished run needs no torch, whose import takes seconds."""
         if not self.finished:
             if self.has_checkpoint:
+                from safetensors.torch import save
+
                 description, _, weights = self.read_checkpoint("best/")
-                return description, weights
+                return description, StoredWeights(save(weights))
             what = "is a cache, not a run" if (self.path / MARKER).exists() else f"has no {DESCRIPTION}"
             what = what if self.path.is_dir() else "is not a folder"
             raise InputError(f"{self.path} {what}. Name first the folder that vidcap-train wrote.")
@@ -195,9 +215,9 @@ class RunFolder:
             description = Description.from_json(about, model, tokenizer.from_json(vocabulary))
             expected = about["weights_sha256"]
         with self._reading(WEIGHTS) as path:
-            if path_sha256(path) != expected:
+            if digest(content := path.read_bytes()) != expected:
                 raise ValueError(f"its hash is not the one in {DESCRIPTION}")
-            return description, _read_tensors(path)[0]
+            return description, StoredWeights(content)
 
     def read_inputs(self) -> tuple[InputSpec, bool]:
         """How its inputs were made, and whether its model needs transitions. No model is loaded."""

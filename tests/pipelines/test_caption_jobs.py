@@ -3,10 +3,14 @@
 import json
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,10 +18,12 @@ from support.jobs import BIN, call, wait_until
 from support.toy_corpus import toy_cache, toy_splits, truth
 from support.videos import write_video
 from vidcap.artifacts import VideoError
+from vidcap.artifacts.files import tensors_sha256
 from vidcap.extractors import read_frames
 from vidcap.pipelines import Shot, caption, load_captioner
 from vidcap.pipelines.captioning.journal import Journal, Progress
 from vidcap.pipelines.commands.caption import main
+from vidcap.pipelines.runs.folder import StoredWeights
 
 RELEASE = Path(__file__).parent.parent / "release/9fde4b9"
 RUN, CLIPS = RELEASE / "runs/tdconved-26337424a4/seed-0", sorted(RELEASE.glob("videos/clip*.mp4"))
@@ -58,6 +64,23 @@ def test_a_shot_gets_the_caption_of_its_frames_alone(film, parts, name):
         assert shot.caption == (captioner.caption(frames[start:end]) if shot.status == "ok" else None)
     with pytest.raises(VideoError, match="cannot be captioned"):
         captioner.shots(b"no video")
+
+
+def test_only_the_workers_import_torch(job):
+    job.use_real_networks()
+    script = (
+        "import sys; from vidcap.pipelines.commands.caption import main; main(sys.argv[1:]);"
+        "print('torch' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, RUN, CLIPS[0]], text=True)
+    assert printed.splitlines() == [f"{CLIPS[0].stem}\t{RED}", "False"]
+
+
+def test_stored_weights_have_the_hash_by_which_a_stopped_job_knows_them():
+    tensors = {"b": torch.arange(6.0).view(2, 3).bfloat16(), "a": torch.tensor(7), "c": torch.ones(0, 2)}
+    stored = StoredWeights(safetensors.torch.save(tensors))
+    assert stored.sha256 == tensors_sha256(tensors)
+    torch.testing.assert_close(stored.tensors(), tensors, rtol=0, atol=0)
 
 
 def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
