@@ -131,7 +131,7 @@ class _Search:
         folders, archives = deque([root]), []
         while folders:
             folder = folders.popleft()
-            real = os.path.realpath(folder)
+            real = _real(folder)
             if real in self._entered:
                 continue
             self._entered.add(real)
@@ -141,7 +141,7 @@ class _Search:
                     # Linked folders wait, so that a folder's own name wins over a link to it.
                     if not entry.is_symlink():
                         folders.appendleft(entry.path)
-                    elif not Path(real).is_relative_to(os.path.realpath(entry.path)):
+                    elif not Path(real).is_relative_to(_real(entry.path)):
                         folders.append(entry.path)
                 elif os.path.splitext(entry.name)[1].lower() in VIDEO_SUFFIXES:
                     files.append((entry.path, real))
@@ -159,7 +159,7 @@ class _Search:
 
         found = [(path, real, True) for path, real in files]
         for folder in self._frame_folders(pictures, [path for path, _ in files]):
-            found.append((folder, os.path.realpath(os.path.dirname(folder)), False))
+            found.append((folder, _real(os.path.dirname(folder)), False))
         for archive in sorted(archives):
             if found:  # which may well have been unpacked from it
                 self._remark("Passed over an archive beside other videos. To read it, name it", archive)
@@ -213,6 +213,13 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # a link to itself, or into a closed folder
         return False
+
+
+def _real(folder: str) -> str:
+    try:
+        return os.path.realpath(folder)
+    except OSError:  # a link has just been removed, and looking in the folder will say so
+        return folder
 
 
 def _kind(name: str) -> str:

@@ -92,3 +92,14 @@ def test_paths_that_give_nothing(tmp_path):
     with pytest.raises(InputError, match=r"no videos in .*1 \.rar"):
         find_videos([make(tmp_path, "videos.rar")])
     assert find_videos([]).videos == []
+
+
+def test_a_link_that_is_removed_during_the_search_is_named_and_passed_over(tmp_path, monkeypatch):
+    make(tmp_path, "videos/a.mp4", "elsewhere/b.mp4")
+    (tmp_path / "videos/linked").symlink_to(tmp_path / "elsewhere")
+    readlink = os.readlink
+    monkeypatch.setattr(os, "readlink", lambda path: os.unlink(path) or readlink(path))  # noqa: PTH108
+    found = find_videos([tmp_path / "videos"])
+    assert [video.names[0] for video in found.videos] == ["a"]
+    (note,) = found.notes
+    assert "Could not look in a folder" in note and "linked" in note
