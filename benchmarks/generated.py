@@ -17,7 +17,7 @@ def write_video(path: Path, frames: int, width: int, height: int, seed: int = 0,
     picture = blocks.repeat(height // 12, 0).repeat(width // 16, 1)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast"})
-        stream.width, stream.height = width, height
+        stream.codec_context.width, stream.codec_context.height = width, height
         for index in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.roll(picture, index, 1), "rgb24")))
         container.mux(stream.encode())

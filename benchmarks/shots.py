@@ -38,7 +38,7 @@ def join(clips: list[Path], target: Path) -> list[float]:
     counts = []
     with av.open(target, "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"preset": "superfast"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for clip in clips:
             with av.open(clip) as source:
                 rate, count = float(source.streams.video[0].guessed_rate), 0

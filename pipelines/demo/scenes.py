@@ -81,7 +81,8 @@ class Scene:
         with av.open(f"file:{path}", "w", format="mp4") as container:
             stream = container.add_stream(codec, rate=FPS, options=options | {"threads": "1"})
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+            encoder = stream.codec_context
+            encoder.width, encoder.height, encoder.pix_fmt = WIDTH, HEIGHT, "yuv420p"
             for frame in self.frames():
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             container.mux(stream.encode())

@@ -96,8 +96,9 @@ class _Clip:
         self._stream = self._container.add_stream(
             "libx264", Fraction(min(max(rate, 0.1), 1000)).limit_denominator(1001), {"preset": "veryfast"}
         )
-        self._stream.width, self._stream.height = self._size
-        self._stream.pix_fmt, self._stream.codec_context.time_base = "yuv420p", _TICK
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = self._size
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
         return range(timeline.frame_count)
 
     def feed(self, index: int, frame: Frame) -> None:
