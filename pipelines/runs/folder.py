@@ -56,7 +56,7 @@ class StoredWeights:
     def tensors(self) -> dict[str, "Tensor"]:
         from safetensors.torch import load
 
-        return load(self._content)
+        return dict(sorted(load(self._content).items()))  # which come in no fixed order
 
 
 class RunFolder:
