@@ -72,16 +72,17 @@ def _state(done: int, total: int, unit: str, seconds: float) -> str:
 
 
 @contextmanager
-def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """Show progress while the block runs. Yields `advance(count)`."""
+def progress(label: str, total: int, unit: str) -> Iterator[Callable[..., None]]:
+    """Show progress while the block runs. Yields `advance(count, detail="")`."""
     start = time.monotonic()
     done = 0
     with (_bar if _goes_to_stderr(logging.INFO) and sys.stderr.isatty() else _lines)(label, total) as show:
 
-        def advance(count: int) -> None:
+        def advance(count: int, detail: str = "") -> None:
             nonlocal done
             done += count
-            show(done, _state(done, total, unit, time.monotonic() - start))
+            state = _state(done, total, unit, time.monotonic() - start)
+            show(done, f"{state}; {one_line(detail)}" if detail else state)
 
         advance(0)
         yield advance

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -134,7 +135,11 @@ def caption(
 
         def keep(video: Progress) -> None:
             collector.add(video)
-            advance(bool(video.status))
+            if video.status:
+                advance(1)
+            else:  # one film may take hours
+                reached = timedelta(seconds=int(video.shots[-1].end_seconds or 0))
+                advance(0, f"{video.id} is at {reached}")
 
         if collector.waiting and isinstance(inputs, Inputs):
             announce_device(device or "auto", chosen_device)

@@ -66,6 +66,12 @@ def test_a_shot_gets_the_caption_of_its_frames_alone(film, parts, name):
         captioner.shots(b"no video")
 
 
+def test_progress_says_how_far_into_a_film_the_job_is(job, film, parts, monkeypatch):
+    monkeypatch.setattr("vidcap.pipelines.console.LOG_INTERVAL_SECONDS", 0)
+    said = call(main, RUN, film, "--shots", "--config", job.folder / "short.toml").err
+    assert f"Captioning: 0/1 videos; film is at 0:00:{sum(map(len, parts[:3])) // 25:02}\n" in said
+
+
 def test_only_the_workers_import_torch(job):
     job.use_real_networks()
     script = (
