@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 from ..artifacts.errors import require
@@ -97,7 +98,7 @@ class WordTokenizer(Tokenizer):
     @classmethod
     def fit(cls, captions: Sequence[str], min_count: int | None) -> Self:
         """Without `min_count`, the more text there is, the more often a word must occur."""
-        counts = Counter(word for caption in captions for word in cls._cut(caption))
+        counts = Counter(chain.from_iterable(map(cls._cut, captions)))
         affordable = (
             least
             for least, needed in _MIN_COUNTS.items()
@@ -155,7 +156,9 @@ class CharacterTokenizer(WordTokenizer):
 
 def _usual_compounds(captions: Sequence[str]) -> list[str]:
     """Each in its commonest spelling, where its words are joined so at least as often as not."""
-    joined = Counter(each for caption in captions for each in _COMPOUND.findall(caption.lower()))
+    joined = Counter(
+        each for text in filter(JOINER.search, captions) for each in _COMPOUND.findall(text.lower())
+    )
     usual = {
         parts: each
         for each, _ in joined.most_common()[::-1]

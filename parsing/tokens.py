@@ -73,7 +73,11 @@ def lacks_spaces(captions: Sequence[str]) -> bool:
     return 5 * sum(not each.isascii() and bool(_CLAUSE.search(each)) for each in captions) > len(captions)
 
 
+def _has_word(caption: str) -> bool:
+    return bool(_ASCII_WORD.search(caption.lower()) if caption.isascii() else words(caption))
+
+
 def with_words(captions: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     """By video, the captions that have a word. A video that is left with none is left out."""
-    kept = {video_id: list(filter(words, texts)) for video_id, texts in captions.items()}
+    kept = {video_id: list(filter(_has_word, texts)) for video_id, texts in captions.items()}
     return {video_id: texts for video_id, texts in kept.items() if texts}

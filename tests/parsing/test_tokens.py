@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidcap.parsing.tokens import words
+from vidcap.parsing.tokens import with_words, words
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,8 @@ def test_words_survive_being_joined_and_either_unicode_form(caption):
     assert " ".join(found).split() == found
     assert words(" ".join(found)) == found
     assert words(unicodedata.normalize("NFD", caption)) == found
+
+
+@given(st.text(max_size=3) | st.text(st.characters(codec="ascii"), max_size=3))
+def test_a_caption_is_kept_exactly_if_it_has_words(caption):
+    assert with_words({"v": [caption]}) == ({"v": [caption]} if words(caption) else {})
