@@ -8,6 +8,8 @@ import tomllib
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 from support.jobs import call
 from support.toy_corpus import small, write_config
 from support.videos import write_numbered
@@ -25,6 +27,7 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.S | re.M)
 
 
+@pytest.mark.accept
 def test_the_tutorial_runs(job, tiny_published, monkeypatch):
     monkeypatch.chdir(job.folder)
     (captions,), (recipe,) = blocks("csv"), blocks("toml")

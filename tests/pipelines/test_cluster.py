@@ -26,6 +26,7 @@ def datasets(cache):
     return found
 
 
+@pytest.mark.accept
 def test_a_real_cluster_makes_the_artifacts_of_a_local_run(job):
     pytest.importorskip("en_core_web_sm")
     job.use_real_networks()
@@ -119,6 +120,7 @@ def test_a_shortage_of_gpu_memory_is_not_kept_as_a_refusal(job):
     job.assert_finishes("--workers", 1)
 
 
+@pytest.mark.accept
 def test_an_adaptive_cluster_grows_on_a_backlog_and_its_workers_do_the_hashing(job, monkeypatch):
     job.add(*(f"clip{number}" for number in range(60)), frames=2)
     job.fault("slow")

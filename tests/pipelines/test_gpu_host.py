@@ -88,6 +88,7 @@ def test_one_gpu_leaves_every_core_a_worker(monkeypatch):
 
 
 @pytest.mark.gpu
+@pytest.mark.accept
 def test_hosted_networks_give_the_features_and_captions_of_the_cpu(job):
     job.use_real_networks()
     job.add("a", "b", "c")

@@ -25,6 +25,7 @@ TEXTS = ["A dog, on a skateboard!", "it's the man's  t-shirt", "word " * 100]
 TRUE = {"red": "a red ball on green grass", "blue": "a blue square on yellow sand"}
 
 
+@pytest.mark.accept
 def test_both_towers_are_those_of_transformers():
     from transformers import AutoProcessor, SiglipModel
 

@@ -64,6 +64,7 @@ def quick(cache, model, out="run", **options):
     return train(cache, model=model, out=out, **options)
 
 
+@pytest.mark.accept
 def test_the_examples_go_through_a_recipe_on_two_workers_to_captions(folder):
     for number in range(4):
         write_numbered(folder / f"videos/{number}.mp4", 5, first=9 * number)

@@ -83,6 +83,7 @@ def test_with_no_training_it_writes_one_whole_sentence_of_what_it_sees(frame):
     assert all(text[0].isupper() and text.index(".") == len(text) - 1 for text in texts)
 
 
+@pytest.mark.accept
 def test_the_packed_loss_and_gradients_are_those_of_one_caption_at_a_time(processor, tokenizer, frame):
     sizes = Sizes(64 * 576, len(tokenizer), 9, rows=2, tokens=tokenizer.special)
     model = Vlm(VlmSettings(), sizes, tokenizer)

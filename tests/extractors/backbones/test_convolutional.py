@@ -29,7 +29,7 @@ from vidcap.extractors.backbones.runtime.winograd import WinogradConv
         ("resnet50", True),
         ("resnet50", False),
         pytest.param("resnet101", True, marks=pytest.mark.accept),
-        ("resnet152", True),
+        pytest.param("resnet152", True, marks=pytest.mark.accept),
     ],
 )
 def test_resnet_equals_torchvision(name, fused, tmp_path, monkeypatch):
