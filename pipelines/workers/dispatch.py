@@ -5,7 +5,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from distributed import Future, KilledWorker
 
@@ -29,6 +31,15 @@ class _Flight:
     task: Task
     losses: int = 0
     workers: tuple[str, ...] = ()  # it may go only to those that had been examined when it was sent
+
+
+def _fetch(future: Future) -> Any:
+    """A slow result is waited for, but not one that died with its worker: no task is sent meanwhile."""
+    with suppress(TimeoutError):
+        return future.result(timeout=_LOOK_AROUND_SECONDS)
+    if not future.done():
+        raise CancelledError
+    return future.result(timeout=30)
 
 
 class Dispatch:
@@ -115,7 +126,7 @@ class Dispatch:
     def _collect(self, future: Future, flight: _Flight) -> Outcome | None:
         """None if the task must run again: it was lost, or its worker cannot load the models."""
         try:
-            result = future.result(timeout=30)
+            result = _fetch(future)
         except (KilledWorker, CancelledError, OSError) as error:
             self._lost(flight, max(flight.losses + 1, _SUSPECT_AFTER * isinstance(error, KilledWorker)))
             self._next_look = 0.0

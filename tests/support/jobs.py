@@ -114,9 +114,7 @@ class Job:
         self.scheduler_file = self.folder / "scheduler.json"
         self.scheduler_file.unlink(missing_ok=True)
         options = ["--port", "0", "--no-dashboard", "--scheduler-file", self.scheduler_file]
-        # Or it would spend half a minute asking a killed worker for its last result.
-        impatient = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s"}
-        process = self.spawn([BIN / "dask", "scheduler", *LOOPBACK, *options], env=impatient)
+        process = self.spawn([BIN / "dask", "scheduler", *LOOPBACK, *options])
         wait_until(lambda: self.scheduler_file.exists() and self.scheduler_file.read_text().endswith("}"))
         self.address = json.loads(self.scheduler_file.read_text())["address"]
         return process
