@@ -1,6 +1,7 @@
 """Videos as batches, read when they are needed and kept within a fixed amount of memory."""
 
 import threading
+import zlib
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +18,7 @@ from .batches import LazyCandidates, VideoBatch
 from .transfers import send
 
 Item = TypeVar("Item")
-_USUAL_ROWS, _MOST_ROWS = 25, 100
+USUAL_ROWS, _MOST_ROWS = 25, 100
 _BATCHES_AHEAD = 2
 _MOST_READERS = 4  # only the checksums run side by side: HDF5 serves one thread at a time
 
@@ -32,7 +33,7 @@ def choose_rows(lengths: Iterable[int]) -> int:
     for length in lengths:
         seen.add(length)
         if len(seen) > 1:
-            return _USUAL_ROWS
+            return USUAL_ROWS
     return max(1, min(*seen, _MOST_ROWS))
 
 
@@ -103,12 +104,15 @@ class VideoLoader:
         self._uses_maps = False  # once the model has asked for any, they are read with the rest
         self.device = torch.device(device)
         self.lengths: dict[str, tuple[int, ...]] = {}  # of each feature, for the videos read so far
+        self.checksums: dict[str, int] = {}  # and the CRC-32 of their joined features
 
     def features(self, video_id: str) -> NDArray[np.float32]:
         def read() -> NDArray[np.float32]:
             arrays = [each[video_id] for each in self._features]
+            joined = join_features(video_id, arrays, self._rows)
             self.lengths[video_id] = tuple(map(len, arrays))
-            return join_features(video_id, arrays, self._rows)
+            self.checksums[video_id] = zlib.crc32(joined.data)
+            return joined
 
         return self._recent.get(video_id, read)
 

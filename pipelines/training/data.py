@@ -1,8 +1,9 @@
-"""What a training reads: the corpus as tokens, by split, and its videos, checked before any epoch."""
+"""What a training reads: the corpus as tokens, by split, and its videos."""
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
 from ...captioners.layers.standardizer import Standardizer
-from ...captioners.loader import choose_rows, chunks
+from ...captioners.loader import USUAL_ROWS, choose_rows, chunks
 from ...captioners.settings import Sizes, TrainSettings
 from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
@@ -27,6 +28,7 @@ from .warm_start import WarmStart
 
 _FIRST_VIDEOS = 20
 _READ_AT_ONCE = 8
+_SAMPLED_VIDEOS = 1000  # at least so many give the features' statistics, and under twice as many
 
 
 class TrainingData:
@@ -73,36 +75,55 @@ class TrainingData:
         # The first videos nearly always tell the number of rows, and so each file is read only once.
         first = (len(each[id_]) for each in inputs.features for id_ in self.ids["train"][:_FIRST_VIDEOS])
         self._read(rows := settings.rows or choose_rows(first), megabytes, device)
-        lengths = (length for id_ in self.ids["train"] for length in self.loader.lengths[id_])
-        if rows != (rows := settings.rows or choose_rows(lengths)):
-            self._read(rows, megabytes, device)
+        if not settings.rows and rows != USUAL_ROWS:  # which one video of another length would make it
+            self._read_remaining()
+            lengths = (length for id_ in self.ids["train"] for length in self.loader.lengths[id_])
+            if rows != (rows := choose_rows(lengths)):
+                self._read(rows, megabytes, device)
         longest = max(start.about.sizes.longest_caption if start else 0, *map(len, self.train.sentences))
         self.sizes = Sizes(
             inputs.width, len(self.tokenizer), longest, rows, inputs.candidate_width, self.tokenizer.special
         )
 
     def _read(self, rows: int, megabytes: int, device: torch.device) -> None:
-        inputs = self.corpus.inputs
-        self.loader = inputs.loader(rows, megabytes, device)
-        self.standardizer, self._checksum = Standardizer(inputs.width), 0
-        self.standardizer.fit(self._read_all(), [each.width for each in inputs.features])
+        """Fit the standardizer, and check the test and validation videos, so that none fails late.
 
-    def _read_all(self) -> Iterator[Tensor]:
-        """Yield the training videos. The others are read too, so that a bad one fails now, not at the end."""
-        with progress("Reading features", len(self._texts), "videos") as advance:
-            for split in reversed(SPLITS):
-                for features in self.loader.arrays_ahead(chunks(self.ids[split], _READ_AT_ONCE)):
-                    self._checksum = zlib.crc32(features.data, self._checksum)
-                    if split == "train":
-                        yield torch.from_numpy(features)
-                    advance(len(features))
+        A large set's other training videos are left to the first epoch, which reads ahead of its steps.
+        """
+        inputs, train = self.corpus.inputs, self.ids["train"]
+        self.loader, self.standardizer = inputs.loader(rows, megabytes, device), Standardizer(inputs.width)
+        sample, scored = train[:: max(1, len(train) // _SAMPLED_VIDEOS)], self.ids["test"] + self.ids["val"]
+        with progress("Reading features", len(scored) + len(sample), "videos") as advance:
+            deque(self._features_of(scored, advance), maxlen=0)
+            self.standardizer.fit(
+                self._features_of(sample, advance), [each.width for each in inputs.features]
+            )
+
+    def _read_remaining(self) -> None:
+        if unread := [each for each in self.ids["train"] if each not in self.loader.checksums]:
+            with progress("Reading features", len(unread), "videos") as advance:
+                deque(self._features_of(unread, advance), maxlen=0)
+
+    def _features_of(self, ids: Sequence[str], advance: Callable[[int], None]) -> Iterator[Tensor]:
+        for features in self.loader.arrays_ahead(chunks(ids, _READ_AT_ONCE)):
+            yield torch.from_numpy(features)
+            advance(len(features))
 
     @cached_property
     def fingerprint(self) -> str:
-        """It changes with any caption, split or feature, but not with the cache's place."""
+        """It changes with any caption, split or feature, but not with the cache's place.
+
+        It needs every video, so it is quick only after an epoch.
+        """
+        self._read_remaining()
+        # The CRC-32 of all the features end to end follows from each video's, since a CRC is affine.
+        zeros = bytes(self.sizes.rows * self.sizes.feature_width * 4)
+        checksum, of_zeros = 0, zlib.crc32(zeros)
+        for video_id in (each for split in reversed(SPLITS) for each in self.ids[split]):
+            checksum = zlib.crc32(zeros, checksum) ^ of_zeros ^ self.loader.checksums[video_id]
         moves = [self.train.transitions, self.val.transitions]
         captions = [[(id_, self.corpus.captions[id_]) for id_ in self.ids[split]] for split in SPLITS]
-        return digest(json.dumps([captions, moves, self._checksum]).encode())[:32]
+        return digest(json.dumps([captions, moves, checksum]).encode())[:32]
 
     def self_critical(self) -> SelfCritical:
         return SelfCritical(

@@ -67,7 +67,7 @@ class Fitting:
             data.sizes,
             data.tokenizer,
             corpus.inputs.portable_spec(),
-            data.fingerprint,
+            "",  # see `_whole_description`
             start.sha256 if start else None,
         )
 
@@ -99,7 +99,7 @@ class Fitting:
         note(f"Scoring epoch {kept}.")
         scores = self._scores(predictions, meteor)
         metrics = self._metrics(trainer.history, kept, scores)
-        folder.finish(self._description, weights, metrics, self._data.ids, predictions)
+        folder.finish(self._whole_description, weights, metrics, self._data.ids, predictions)
         self._report(folder, metrics, predictions, scores)
         return metrics, predictions["test"]
 
@@ -134,13 +134,18 @@ class Fitting:
         )
 
     @property
+    def _whole_description(self) -> Description:
+        """With the data's fingerprint, for which the first step need not wait."""
+        return replace(self._description, data=self._data.fingerprint)
+
+    @property
     def _precision(self) -> str:
         return "bf16" if self._bfloat16 else "fp32"
 
     def _resume(self, trainer: Trainer, folder: RunFolder, overwrite: bool) -> None:
         try:
             earlier, history, state = folder.read_checkpoint()
-            if changes := self._description.differences(earlier):
+            if changes := self._whole_description.differences(earlier):
                 raise InputError(
                     f"{folder.path} holds an unfinished run in which {', '.join(changes)}. "
                     "Continue it with its own command, choose another --out, or replace it with --overwrite."
@@ -162,7 +167,7 @@ class Fitting:
                     trainer.run_epoch(advance)
                 unsaved = list(trainer.history), trainer.state()
                 if (started := time.monotonic()) >= next_save:
-                    folder.write_checkpoint(self._description, *unsaved)
+                    folder.write_checkpoint(self._whole_description, *unsaved)
                     unsaved = None
                     next_save = started + (time.monotonic() - started) / _CHECKPOINT_SHARE
                 if log:
@@ -177,7 +182,7 @@ class Fitting:
             ) from error
         finally:
             if unsaved:
-                folder.write_checkpoint(self._description, *unsaved)
+                folder.write_checkpoint(self._whole_description, *unsaved)
         if len(trainer.history) < settings.epochs:
             note(
                 f"Stopped after {counted(settings.patience, 'epoch')} with no gain on validation (patience)."
