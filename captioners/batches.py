@@ -32,6 +32,8 @@ class LazyCandidates:
 class VideoBatch:
     features: Tensor  # (videos, rows, width), float32, on the model's device
     candidates: Sequence[LazyCandidates] | None = None  # for models that need trajectories
+    # In a search, each video's contrast. `features` have it, and a model may give it to its candidates.
+    contrasts: Sequence[float] = ()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -39,22 +40,50 @@ def beam_search(model: Captioner[Any, Any], videos: VideoBatch, settings: Search
     return [found[0].tokens for found in candidates(model, videos, settings)]
 
 
-@torch.no_grad()
 def candidates(
     model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings, n_best: int = 1
 ) -> list[list[Candidate]]:
-    """The `n_best` captions of each video, best first. The beam is at least that wide. Use eval mode.
+    """The `n_best` captions of each video, best first. The beam is at least that wide. Use eval mode."""
+    return _search(model, with_contrast(model, videos, settings), settings, n_best)
+
+
+def with_contrast(model: Captioner[Any, Any], videos: VideoBatch, settings: SearchSettings) -> VideoBatch:
+    """Move the features `settings.contrast` times as far from the training videos' mean.
+
+    On an unseen video, the likeliest caption is often one that suits any video. Stressing what sets the
+    video apart favours the words that are its own. That could only spoil a caption of which the model is
+    sure, so a video stays as it is if one caption has over half of the probability.
+    """
+    if settings.contrast == 1:
+        return videos
+    greedy = SearchSettings(beam=1, max_words=settings.max_words, length_penalty=0)
+    sure = _search(model, videos, greedy, n_best=1, least_score=math.log(0.5))
+    contrasts = [1.0 if found.tokens else settings.contrast for (found,) in sure]
+    more = send(contrasts, videos.features.device)[:, None, None] - 1
+    features = videos.features + more * (videos.features - model.standardize.mean)
+    return replace(videos, features=features, contrasts=contrasts)
+
+
+@torch.no_grad()
+def _search(
+    model: Captioner[Any, Any],
+    videos: VideoBatch,
+    settings: SearchSettings,
+    n_best: int,
+    least_score: float = -math.inf,
+) -> list[list[Candidate]]:
+    """Each video's best captions, of those that score over `least_score`.
 
     Each step keeps a video's `beam` best continuations, of which those that end are set aside. A video
     is done when none can still win, whatever the other videos do. (To stop once `beam` have ended would
     let a confident model's unlikely short captions crowd out its likely long one.) A caption is empty
-    only if the model gives no finite score.
+    only if none scores enough.
     """
     count, device, beam = len(videos.features), videos.features.device, max(settings.beam, n_best)
     tokens = model.sizes.tokens
     max_words = settings.max_words or model.sizes.longest_caption
     ended: list[list[Candidate]] = [[] for _ in range(count)]
-    best_scores = torch.full((count, n_best), -math.inf, device=device)
+    best_scores = torch.full((count, n_best), least_score, device=device)
 
     # Only live hypotheses are stepped. Each has a video, and a place in that video's beam.
     state = model.start(model.encode(videos))

@@ -84,3 +84,5 @@ class SearchSettings(Settings):
     )
     # Drop a caption that could not win even if so many more tokens cost nothing. None looks to the limit.
     lookahead: Annotated[int, Interval(ge=1, le=MOST_WORDS)] | None = None
+    # The model sees a video's features this many times as far from the training videos' mean.
+    contrast: Annotated[float, Interval(gt=0, le=10)] = 1.0

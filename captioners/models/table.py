@@ -53,7 +53,7 @@ class ModelSpec:
         return getattr(import_module(f".{module}", __package__), name)(settings, sizes, **further)
 
 
-_SEARCH = {"length_penalty": 1.0, "lookahead": 3}
+_SEARCH = {"length_penalty": 0.7, "lookahead": 3, "contrast": 1.4}
 _LSTM_TRAINING = {"patience": 3, "cider_noise": 1.5}
 _TDCONVED_TRAINING = _LSTM_TRAINING | {"learning_rate": 5e-4}
 _tdconved = partial(

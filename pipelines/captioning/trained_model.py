@@ -13,7 +13,7 @@ from ...artifacts.own_code import blaming
 from ...captioners.batches import LazyCandidates, VideoBatch
 from ...captioners.interface import Captioner
 from ...captioners.loader import chunks, join_features
-from ...captioners.search import Candidate, candidates, search_videos
+from ...captioners.search import Candidate, candidates, search_videos, with_contrast
 from ..dataset.inputs import Inputs, VideoData
 from ..runs.description import Description
 from ..workers.gpu_host import GpuHost
@@ -41,7 +41,8 @@ class TrainedModel:
             ]
 
     def trace(self, video: VideoData, tokens: Sequence[int]) -> object:
-        return self._model.trace(self._batch([video]), tokens)
+        as_searched = with_contrast(self._model, self._batch([video]), self.about.search)
+        return self._model.trace(as_searched, tokens)
 
     def spell(self, found: Sequence[Candidate]) -> Caption:
         """Candidates whose tokens differ but whose text does not are given once."""

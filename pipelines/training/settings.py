@@ -29,7 +29,10 @@ def read_settings(
             "or in a recipe its row with init.",
         )
         train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
-    return model, train, config.section("search", SearchSettings, from_run.get("search", spec.search))
+    search = dict(from_run.get("search", spec.search))
+    if not train.standardize:  # the model then knows no mean, and a contrast would only scale the features
+        search.pop("contrast", None)
+    return model, train, config.section("search", SearchSettings, search)
 
 
 def first_release_settings(

@@ -7,7 +7,7 @@ import torch
 from support.small_models import VARIANTS, random_videos, small_model
 from support.tokens import END, FIRST_WORD, PAD, START, UNKNOWN, caption_batch
 from vidcap.captioners.batches import VideoBatch
-from vidcap.captioners.search import beam_search, candidates
+from vidcap.captioners.search import beam_search, candidates, with_contrast
 from vidcap.captioners.settings import SearchSettings
 
 
@@ -150,3 +150,28 @@ def test_a_video_of_nan_does_not_disturb_the_others():
     first, _, last = beam_search(model, videos, SearchSettings())
     videos.features[1] = math.nan
     assert beam_search(model, videos, SearchSettings()) == [first, [], last]
+
+
+@pytest.mark.parametrize("contrast", [0.5, 1.3, 3.0])
+def test_a_contrast_equals_a_model_whose_standardized_features_are_so_much_larger(contrast):
+    model, videos = model_that_ends_now_and_then(), random_videos(12)
+    plain = beam_search(model, videos, SearchSettings())
+    found = beam_search(model, videos, SearchSettings(contrast=contrast))
+    model.standardize.scale *= contrast
+    assert found == beam_search(model, videos, SearchSettings()) != plain
+
+
+def test_a_video_with_a_caption_of_over_half_the_probability_gets_no_contrast():
+    model, videos = small_model(offsets=0.3, vocabulary=FIRST_WORD + 2, longest=3), random_videos(24)
+    with torch.no_grad():
+        model.output.weight *= 8
+        model.output.bias[[PAD, START, UNKNOWN]] = -1e3
+    sure = []
+    for video in each_video(videos):
+        tokens = [*greedy(model, video, 3), END]
+        steps = (continuations(model, video, tokens[:at], 3)[token] for at, token in enumerate(tokens))
+        sure.append(sum(steps) > math.log(0.5))
+    assert any(sure) and not all(sure)
+    stressed = with_contrast(model, videos, SearchSettings(contrast=2))
+    assert stressed.contrasts == [1 if each else 2 for each in sure]
+    assert stressed.features[sure].equal(videos.features[sure])

@@ -15,7 +15,7 @@ from vidcap.artifacts.errors import InputError
 from vidcap.captioners.models.tsa_ed.attention import Embedded, Normalizer
 from vidcap.captioners.models.tsa_ed.merging import Hypothesis, roi_pool
 from vidcap.captioners.models.tsa_ed.settings import TsaSettings
-from vidcap.captioners.search import beam_search
+from vidcap.captioners.search import beam_search, candidates, with_contrast
 from vidcap.captioners.settings import SearchSettings
 from vidcap.parsing.transitions import LEFT, RIGHT, ROOT, SHIFT, oracle
 
@@ -112,6 +112,18 @@ def test_beam_1_is_greedy(name):
                 break
             words.append(word)
         assert caption == words
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["tsa-ed", "tsa-ed-flat"])
+def test_a_contrast_also_reaches_the_clusters_and_their_merges(name):
+    model, videos = small_tsa(name, 1), batch_of(*random_videos(np.random.default_rng(1)))
+    found = candidates(model, videos, SearchSettings(contrast=1.5), n_best=5)
+    assert set(with_contrast(model, videos, SearchSettings(contrast=1.5)).contrasts) == {1.5}
+    model.standardize.scale *= 1.5
+    model.attention.value.weight *= 1.5
+    for ours, plain in zip(found, candidates(model, videos, SearchSettings(), n_best=5), strict=True):
+        assert ours == [(each.tokens, pytest.approx(each.score, abs=1e-4)) for each in plain]
 
 
 @torch.no_grad()

@@ -69,6 +69,16 @@ def test_explain_writes_a_page_for_each_video(cache, tmp_path):
     assert all(truth(each).split()[1] in page.read_text() for each, page in result.pages.items())
 
 
+def test_a_page_shows_the_attention_of_the_contrast_that_was_searched_with(cache, tmp_path):
+    def first(folder, **search):
+        config = {"search": search | {"max_words": 2}}  # of so short a caption the model is never sure
+        result = caption(RUN, cache=cache, split="val", explain=tmp_path / folder, config=config)
+        return result.captions["018"], result.pages["018"].read_text()
+
+    (text, plain), (same_text, stressed) = first("plain"), first("stressed", contrast=1.4)
+    assert same_text == text and stressed != plain
+
+
 def test_page_names_are_plain_and_distinct():
     ids = [
         "clip",

@@ -35,6 +35,12 @@ def test_each_variant_learns_from_concatenated_features(cache, tmp_path, model):
     assert read(tmp_path / "run.json")["sizes"]["feature_width"] == 3 + 2
 
 
+@pytest.mark.parametrize(("standardize", "contrast"), [(True, 1.4), (False, 1.0)])
+def test_the_search_has_a_contrast_only_where_the_mean_is_known(cache, tmp_path, standardize, contrast):
+    quick(cache, tmp_path, config=small(train={"standardize": standardize}), epochs=1)
+    assert read(tmp_path / "run.json")["settings"]["search"]["contrast"] == contrast
+
+
 def test_one_of_the_features_alone_tells_half(cache, tmp_path):
     predictions = quick(cache, tmp_path, features="looks", epochs=12).predictions
     assert all(text.split()[1] == truth(each).split()[1] for each, text in predictions.items())

@@ -112,7 +112,7 @@ def test_further_seeds_of_its_rows_get_its_defaults_and_another_out_gets_the_new
         train(**run.arguments, out=run.out, epochs=1, meteor=False)
         settings = json.loads((run.out / "run.json").read_text())["settings"]
         recorded.append((settings["train"]["patience"], settings["search"]["length_penalty"]))
-    assert recorded == [(5, 0.5), (3, 1.0)]
+    assert recorded == [(5, 0.5), (3, 0.7)]
     assert run.out.parent.name != stored("default-run-names.json")["mp-lstm"]
 
 
@@ -206,6 +206,7 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         "label_smoothing": 0.0,
         "videos_per_batch": None,
         "by_character": False,
+        "contrast": 1.0,
         "typical_captions": None,
         "cider_noise": 0.0,
         "lookahead": None,

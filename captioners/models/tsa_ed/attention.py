@@ -60,11 +60,15 @@ class Attention(nn.Module):
         self.query = nn.Linear(settings.lstm_width, settings.attention_width, bias=False)
         self.score = nn.Linear(settings.attention_width, 1, bias=False)
 
-    def embed(self, descriptors: NDArray[np.float32], *, merged: bool = False) -> Embedded:
-        """descriptors: (candidates, channels), of clusters or of merges."""
+    def embed(
+        self, descriptors: NDArray[np.float32], contrasts: Sequence[float], *, merged: bool = False
+    ) -> Embedded:
+        """descriptors: (candidates, channels), of clusters or of merges. contrasts: one each, or none."""
         features = send(descriptors, self.value.weight.device, self.value.weight.dtype)
         if self.normalize:
             features = self.normalize(features, learn=self.training and not merged)
+            if contrasts:
+                features = features * send(contrasts, features.device)[:, None]
         values = self.value(features)
         return Embedded(values.to(features.dtype), self.key(values).to(features.dtype))
 
@@ -112,8 +116,14 @@ class CandidateTable:
     again before the next word, and only once for all the boxes that cover the same cells.
     """
 
-    def __init__(self, attention: Attention, videos: Sequence[LazyCandidates], embedded: Embedded) -> None:
-        self.videos = videos
+    def __init__(
+        self,
+        attention: Attention,
+        videos: Sequence[LazyCandidates],
+        embedded: Embedded,
+        contrasts: Sequence[float],
+    ) -> None:
+        self.videos, self._contrasts = videos, contrasts
         self._attention, self.embedded = attention, embedded
         self._starts = np.cumsum([0, *(len(video.boxes) for video in videos)]).tolist()
         self._with_maps: dict[int, Candidates] = {}
@@ -142,7 +152,7 @@ class CandidateTable:
         return np.array(rows + [self._row_of_region[region] for region in hypothesis.merged], np.int64)
 
     def _add_merges(self, hypotheses: Sequence[Hypothesis]) -> None:
-        pooled = []
+        pooled, contrasts = [], []
         for hypothesis in hypotheses:
             for region in hypothesis.merged:
                 if region in self._row_of_region:
@@ -154,7 +164,9 @@ class CandidateTable:
                 if (hypothesis.video, cells) not in self._row_of_cells:
                     self._row_of_cells[hypothesis.video, cells] = len(self.embedded.values) + len(pooled)
                     pooled.append(roi_pool(video.maps, cells))
+                    if self._contrasts:
+                        contrasts.append(self._contrasts[hypothesis.video])
                 self._row_of_region[region] = self._row_of_cells[hypothesis.video, cells]
         if pooled:
-            new = self._attention.embed(np.stack(pooled), merged=True)
+            new = self._attention.embed(np.stack(pooled), contrasts, merged=True)
             self.embedded = Embedded(*(torch.cat(pair) for pair in zip(self.embedded, new, strict=True)))
