@@ -35,11 +35,13 @@ def watched(loss):
 torch.Tensor.backward = watched
 main()
 """
+# Otherwise the first steps would read from files, however much memory they had.
+READ_ALL_FIRST = "from vidcap.pipelines.training import data; data._SAMPLED_VIDEOS = 10**9"
 
 
-def steps(source: Path, count: int, *arguments: object) -> tuple[float, float]:
+def steps(source: Path, count: int, *arguments: object, code: str = STEPS) -> tuple[float, float]:
     """Steps a second, and their mean objective. The first third warm up."""
-    seconds(source, source.parent, STEPS, count, "cache", "--out", "run", "--overwrite", *arguments)
+    seconds(source, source.parent, code, count, "cache", "--out", "run", "--overwrite", *arguments)
     times, losses = np.array(json.loads((source.parent / "steps.json").read_text()))[count // 3 :].T
     return (len(times) - 1) / (times[-1] - times[0]), losses.mean()
 
@@ -64,7 +66,8 @@ def large(given: argparse.Namespace, folder: Path, old: Path, new: Path) -> None
         f"[train]\nmemory_megabytes = {given.videos * 25 * 2048 * 4 // 10 >> 20}"
     )
     rates = [
-        [steps(new, 90, *more)[0] for more in ([], ["--config", "tenth.toml"])] for _ in range(given.rounds)
+        [steps(new, 90, *more, code=READ_ALL_FIRST + STEPS)[0] for more in ([], ["--config", "tenth.toml"])]
+        for _ in range(given.rounds)
     ]
     print(
         "With a tenth in memory, the share of the speed:", *(f"{capped / free:.2f}" for free, capped in rates)
