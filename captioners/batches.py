@@ -22,6 +22,7 @@ class LazyCandidates:
     boxes: NDArray[np.float32]  # (candidates, 6)
     # Gives the whole record, with its maps. A call may read a file, so keep the result for the batch.
     with_maps: Callable[[], Candidates]
+    contrast: float = 1.0  # the search's, for the model to apply once it has centred the descriptors
 
     @classmethod
     def of(cls, candidates: Candidates) -> Self:
@@ -32,8 +33,6 @@ class LazyCandidates:
 class VideoBatch:
     features: Tensor  # (videos, rows, width), float32, on the model's device
     candidates: Sequence[LazyCandidates] | None = None  # for models that need trajectories
-    # In a search, each video's contrast. `features` have it, and a model may give it to its candidates.
-    contrasts: Sequence[float] = ()
 
 
 @dataclass(frozen=True)

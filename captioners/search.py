@@ -61,7 +61,10 @@ def with_contrast(model: Captioner[Any, Any], videos: VideoBatch, settings: Sear
     contrasts = [1.0 if found.tokens else settings.contrast for (found,) in sure]
     more = send(contrasts, videos.features.device)[:, None, None] - 1
     features = videos.features + more * (videos.features - model.standardize.mean)
-    return replace(videos, features=features, contrasts=contrasts)
+    clusters = videos.candidates and [
+        replace(each, contrast=contrast) for each, contrast in zip(videos.candidates, contrasts, strict=True)
+    ]
+    return VideoBatch(features, clusters)
 
 
 @torch.no_grad()

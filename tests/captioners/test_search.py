@@ -173,5 +173,6 @@ def test_a_video_with_a_caption_of_over_half_the_probability_gets_no_contrast():
         sure.append(sum(steps) > math.log(0.5))
     assert any(sure) and not all(sure)
     stressed = with_contrast(model, videos, SearchSettings(contrast=2))
-    assert stressed.contrasts == [1 if each else 2 for each in sure]
-    assert stressed.features[sure].equal(videos.features[sure])
+    assert [
+        after.equal(before) for after, before in zip(stressed.features, videos.features, strict=True)
+    ] == sure

@@ -119,7 +119,8 @@ def test_beam_1_is_greedy(name):
 def test_a_contrast_also_reaches_the_clusters_and_their_merges(name):
     model, videos = small_tsa(name, 1), batch_of(*random_videos(np.random.default_rng(1)))
     found = candidates(model, videos, SearchSettings(contrast=1.5), n_best=5)
-    assert set(with_contrast(model, videos, SearchSettings(contrast=1.5)).contrasts) == {1.5}
+    stressed = with_contrast(model, videos, SearchSettings(contrast=1.5))
+    assert {each.contrast for each in stressed.candidates} == {1.5}
     model.standardize.scale *= 1.5
     model.attention.value.weight *= 1.5
     for ours, plain in zip(found, candidates(model, videos, SearchSettings(), n_best=5), strict=True):

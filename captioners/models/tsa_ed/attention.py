@@ -63,12 +63,11 @@ class Attention(nn.Module):
     def embed(
         self, descriptors: NDArray[np.float32], contrasts: Sequence[float], *, merged: bool = False
     ) -> Embedded:
-        """descriptors: (candidates, channels), of clusters or of merges. contrasts: one each, or none."""
+        """descriptors: (candidates, channels), of clusters or of merges. contrasts: their videos'."""
         features = send(descriptors, self.value.weight.device, self.value.weight.dtype)
         if self.normalize:
             features = self.normalize(features, learn=self.training and not merged)
-            if contrasts:
-                features = features * send(contrasts, features.device)[:, None]
+            features = features * send(contrasts, features.device, features.dtype)[:, None]
         values = self.value(features)
         return Embedded(values.to(features.dtype), self.key(values).to(features.dtype))
 
@@ -116,14 +115,8 @@ class CandidateTable:
     again before the next word, and only once for all the boxes that cover the same cells.
     """
 
-    def __init__(
-        self,
-        attention: Attention,
-        videos: Sequence[LazyCandidates],
-        embedded: Embedded,
-        contrasts: Sequence[float],
-    ) -> None:
-        self.videos, self._contrasts = videos, contrasts
+    def __init__(self, attention: Attention, videos: Sequence[LazyCandidates], embedded: Embedded) -> None:
+        self.videos = videos
         self._attention, self.embedded = attention, embedded
         self._starts = np.cumsum([0, *(len(video.boxes) for video in videos)]).tolist()
         self._with_maps: dict[int, Candidates] = {}
@@ -164,8 +157,7 @@ class CandidateTable:
                 if (hypothesis.video, cells) not in self._row_of_cells:
                     self._row_of_cells[hypothesis.video, cells] = len(self.embedded.values) + len(pooled)
                     pooled.append(roi_pool(video.maps, cells))
-                    if self._contrasts:
-                        contrasts.append(self._contrasts[hypothesis.video])
+                    contrasts.append(self.videos[hypothesis.video].contrast)
                 self._row_of_region[region] = self._row_of_cells[hypothesis.video, cells]
         if pooled:
             new = self._attention.embed(np.stack(pooled), contrasts, merged=True)

@@ -30,7 +30,6 @@ class Encoded:
     cell: Tensor
     candidates: Sequence[LazyCandidates]
     embedded: Embedded | None  # of all the videos' candidates, one video after another
-    contrasts: Sequence[float] = ()  # in a search, each video's
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,9 @@ class TsaEd(Captioner[Encoded, State]):
         if self.attention is None:
             return Encoded(states[-1], cell, (), None)
         assert videos.candidates is not None
-        descriptors = [each.descriptors for each in videos.candidates]
-        contrasts = [each for each, own in zip(videos.contrasts, descriptors, strict=False) for _ in own]
-        embedded = self.attention.embed(np.concatenate(descriptors), contrasts)
-        return Encoded(states[-1], cell, videos.candidates, embedded, videos.contrasts)
+        descriptors = np.concatenate([each.descriptors for each in videos.candidates])
+        contrasts = [each.contrast for each in videos.candidates for _ in range(len(each.descriptors))]
+        return Encoded(states[-1], cell, videos.candidates, self.attention.embed(descriptors, contrasts))
 
     def _segment_rows(self, videos: int, rows: int) -> Tensor:
         """(segments, videos): a random row of each segment in training, and otherwise the middle one."""
@@ -138,7 +136,7 @@ class TsaEd(Captioner[Encoded, State]):
     def _table(self, encoded: Encoded) -> CandidateTable | None:
         if self.attention is None or encoded.embedded is None:
             return None
-        return CandidateTable(self.attention, encoded.candidates, encoded.embedded, encoded.contrasts)
+        return CandidateTable(self.attention, encoded.candidates, encoded.embedded)
 
     def start(self, encoded: Encoded) -> State:
         hypotheses = [Hypothesis(video) for video in range(len(encoded.hidden))]
