@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval, Predicate
 
+from ..artifacts.errors import require
 from ..artifacts.settings import Count, Positive, Settings, Share
 from ..parsing.tokenizers import SpecialTokens, WordTokenizer
 
@@ -86,3 +87,10 @@ class SearchSettings(Settings):
     lookahead: Annotated[int, Interval(ge=1, le=MOST_WORDS)] | None = None
     # The model sees a video's features this many times as far from the training videos' mean.
     contrast: Annotated[float, Interval(gt=0, le=10)] = 1.0
+
+    def check_against(self, train: TrainSettings) -> None:
+        require(
+            self.contrast == 1 or train.standardize,
+            "contrast in [search] is measured from the training videos' mean, which a model with "
+            "standardize = false does not know. Leave contrast at 1.0.",
+        )

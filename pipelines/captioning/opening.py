@@ -97,6 +97,7 @@ class OpenedModel:
         for each in supplied.backbones:
             require(name_of(each) in used, f"--features names {each}, but the run's are: {', '.join(used)}.")
         self.about = replace(about, search=search(asdict(about.search)))
+        self.about.search.check_against(about.train)
 
     @cached_property
     def fingerprint(self) -> str:

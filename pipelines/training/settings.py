@@ -29,10 +29,10 @@ def read_settings(
             "or in a recipe its row with init.",
         )
         train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
-    search = dict(from_run.get("search", spec.search))
-    if not train.standardize:  # the model then knows no mean, and a contrast would only scale the features
-        search.pop("contrast", None)
-    return model, train, config.section("search", SearchSettings, search)
+    defaults = {**from_run.get("search", spec.search), **({} if train.standardize else {"contrast": 1.0})}
+    search = config.section("search", SearchSettings, defaults)
+    search.check_against(train)
+    return model, train, search
 
 
 def first_release_settings(

@@ -41,6 +41,15 @@ def test_the_search_has_a_contrast_only_where_the_mean_is_known(cache, tmp_path,
     assert read(tmp_path / "run.json")["settings"]["search"]["contrast"] == contrast
 
 
+def test_a_contrast_without_a_mean_is_refused_in_training_and_in_captioning(cache, tmp_path):
+    raw, stressed = small(train={"standardize": False}), {"search": {"contrast": 1.4}}
+    with pytest.raises(InputError, match="standardize = false"):
+        quick(cache, tmp_path, config=raw | stressed, epochs=1)
+    quick(cache, tmp_path, config=raw, epochs=1)
+    with pytest.raises(InputError, match="standardize = false"):
+        caption(tmp_path, cache=cache, config=stressed)
+
+
 def test_one_of_the_features_alone_tells_half(cache, tmp_path):
     predictions = quick(cache, tmp_path, features="looks", epochs=12).predictions
     assert all(text.split()[1] == truth(each).split()[1] for each, text in predictions.items())
