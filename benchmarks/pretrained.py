@@ -10,6 +10,7 @@ Times are wall time on all cores.
 import argparse
 import itertools
 import json
+import logging
 import sys
 import tempfile
 import time
@@ -38,6 +39,7 @@ from vidcap.pipelines.stages import records
 
 def captioning(arguments: argparse.Namespace) -> None:
     """Whole processes, on the first clips of the references that VIDEOS holds."""
+    logging.getLogger("vidcap").setLevel(logging.ERROR)  # the scorer's notes would bury the results
     paths = {path.stem: path for path in sorted(arguments.videos.iterdir())}
     known = evaluate(dict.fromkeys(paths, "a clip"), arguments.references, meteor=False).predictions
     clips = [path for id_, path in paths.items() if id_ in known][: arguments.clips]
