@@ -36,7 +36,7 @@ torch.Tensor.backward = watched
 main()
 """
 # Otherwise the first steps would read from files, however much memory they had.
-READ_ALL_FIRST = "from vidcap.pipelines.training import data; data._SAMPLED_VIDEOS = 10**9"
+READ_ALL_FIRST = "from vidcap.pipelines.training import videos; videos._SAMPLED_VIDEOS = 10**9"
 
 
 def steps(source: Path, count: int, *arguments: object, code: str = STEPS) -> tuple[float, float]:

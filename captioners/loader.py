@@ -110,8 +110,9 @@ class VideoLoader:
         def read() -> NDArray[np.float32]:
             arrays = [each[video_id] for each in self._features]
             joined = join_features(video_id, arrays, self._rows)
-            self.lengths[video_id] = tuple(map(len, arrays))
-            self.checksums[video_id] = zlib.crc32(joined.data)
+            if video_id not in self.checksums:
+                self.lengths[video_id] = tuple(map(len, arrays))
+                self.checksums[video_id] = zlib.crc32(joined.data)
             return joined
 
         return self._recent.get(video_id, read)

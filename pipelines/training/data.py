@@ -1,18 +1,13 @@
 """What a training reads: the corpus as tokens, by split, and its videos."""
 
 import json
-import zlib
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import torch
-from torch import Tensor
 
 from ...artifacts.errors import InputError, require
 from ...artifacts.files import digest
-from ...captioners.layers.standardizer import Standardizer
-from ...captioners.loader import USUAL_ROWS, choose_rows, chunks
 from ...captioners.settings import Sizes, TrainSettings
 from ...captioners.training.examples import Examples
 from ...captioners.training.self_critical import SelfCritical
@@ -21,14 +16,10 @@ from ...parsing.splits import SPLITS
 from ...parsing.tokenizers import Tokenizer
 from ...parsing.tokens import NO_SPACES, lacks_spaces, with_words, words
 from ...parsing.wording import counted
-from ..console import note, progress, warn
+from ..console import note, warn
 from ..dataset.corpus import Corpus
-from ..workers.resources import usable_cores, usable_memory_bytes
+from .videos import TrainingVideos
 from .warm_start import WarmStart
-
-_FIRST_VIDEOS = 20
-_READ_AT_ONCE = 8
-_SAMPLED_VIDEOS = 1000  # at least so many give the features' statistics, and under twice as many
 
 
 class TrainingData:
@@ -67,63 +58,23 @@ class TrainingData:
             "self-critical training needs two training videos or more: for one, CIDEr-D is always 0.",
         )
         self.coverage = self.tokenizer.coverage(self.train.sentences)
-        if (megabytes := settings.memory_megabytes) is None:
-            # A third of the memory, for a run that has all the cores: a recipe's runs share both.
-            megabytes = (
-                int(usable_memory_bytes() / 3 * min(1, torch.get_num_threads() / usable_cores())) >> 20
-            )
-        # The first videos nearly always tell the number of rows, and so each file is read only once.
-        first = (len(each[id_]) for each in inputs.features for id_ in self.ids["train"][:_FIRST_VIDEOS])
-        self._read(rows := settings.rows or choose_rows(first), megabytes, device)
-        if not settings.rows and rows != USUAL_ROWS:  # which one video of another length would make it
-            self._read_remaining()
-            lengths = (length for id_ in self.ids["train"] for length in self.loader.lengths[id_])
-            if rows != (rows := choose_rows(lengths)):
-                self._read(rows, megabytes, device)
+        self.videos = TrainingVideos(inputs, self.ids, settings, device)
         longest = max(start.about.sizes.longest_caption if start else 0, *map(len, self.train.sentences))
         self.sizes = Sizes(
-            inputs.width, len(self.tokenizer), longest, rows, inputs.candidate_width, self.tokenizer.special
+            inputs.width,
+            len(self.tokenizer),
+            longest,
+            self.videos.rows,
+            inputs.candidate_width,
+            self.tokenizer.special,
         )
-
-    def _read(self, rows: int, megabytes: int, device: torch.device) -> None:
-        """Fit the standardizer, and check the test and validation videos, so that none fails late.
-
-        A large set's other training videos are left to the first epoch, which reads ahead of its steps.
-        """
-        inputs, train = self.corpus.inputs, self.ids["train"]
-        self.loader, self.standardizer = inputs.loader(rows, megabytes, device), Standardizer(inputs.width)
-        sample, scored = train[:: max(1, len(train) // _SAMPLED_VIDEOS)], self.ids["test"] + self.ids["val"]
-        with progress("Reading features", len(scored) + len(sample), "videos") as advance:
-            deque(self._features_of(scored, advance), maxlen=0)
-            self.standardizer.fit(
-                self._features_of(sample, advance), [each.width for each in inputs.features]
-            )
-
-    def _read_remaining(self) -> None:
-        if unread := [each for each in self.ids["train"] if each not in self.loader.checksums]:
-            with progress("Reading features", len(unread), "videos") as advance:
-                deque(self._features_of(unread, advance), maxlen=0)
-
-    def _features_of(self, ids: Sequence[str], advance: Callable[[int], None]) -> Iterator[Tensor]:
-        for features in self.loader.arrays_ahead(chunks(ids, _READ_AT_ONCE)):
-            yield torch.from_numpy(features)
-            advance(len(features))
 
     @cached_property
     def fingerprint(self) -> str:
-        """It changes with any caption, split or feature, but not with the cache's place.
-
-        It needs every video, so it is quick only after an epoch.
-        """
-        self._read_remaining()
-        # The CRC-32 of all the features end to end follows from each video's, since a CRC is affine.
-        zeros = bytes(self.sizes.rows * self.sizes.feature_width * 4)
-        checksum, of_zeros = 0, zlib.crc32(zeros)
-        for video_id in (each for split in reversed(SPLITS) for each in self.ids[split]):
-            checksum = zlib.crc32(zeros, checksum) ^ of_zeros ^ self.loader.checksums[video_id]
+        """It changes with any caption, split or feature, but not with the cache's place."""
         moves = [self.train.transitions, self.val.transitions]
         captions = [[(id_, self.corpus.captions[id_]) for id_ in self.ids[split]] for split in SPLITS]
-        return digest(json.dumps([captions, moves, checksum]).encode())[:32]
+        return digest(json.dumps([captions, moves, self.videos.checksum()]).encode())[:32]
 
     def self_critical(self) -> SelfCritical:
         return SelfCritical(

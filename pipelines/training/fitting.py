@@ -115,7 +115,7 @@ class Fitting:
             left_out = {name: each for name, each in left_out.items() if each.equal(weights[name])}
             model.load_state_dict(weights)
         elif about.train.standardize:
-            model.standardize.load_state_dict(data.standardizer.state_dict())
+            model.standardize.load_state_dict(data.videos.standardizer.state_dict())
         self._description = replace(about, frozen=frozen_sha256(left_out))
         size = sum(each.numel() for each in model.parameters())
         frozen = sum(each.numel() for each in model.parameters() if not each.requires_grad)
@@ -124,7 +124,7 @@ class Fitting:
         return model, Trainer(
             model,
             about.train,
-            data.loader,
+            data.videos.loader,
             data.train,
             data.val,
             self._cider,
@@ -189,7 +189,8 @@ class Fitting:
             )
 
     def _captions(self, model: Captioner[Any, Any], split: str) -> dict[str, str]:
-        found = search_videos(model, self._data.loader, self._data.ids[split], self._description.search)
+        loader, ids = self._data.videos.loader, self._data.ids[split]
+        found = search_videos(model, loader, ids, self._description.search)
         return {video_id: self._data.tokenizer.decode(best.tokens) for video_id, (best,) in found}
 
     @cached_property

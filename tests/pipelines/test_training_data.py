@@ -15,7 +15,7 @@ from vidcap.captioners.settings import TrainSettings
 from vidcap.parsing.tokenizers import WordTokenizer
 from vidcap.pipelines import train
 from vidcap.pipelines.dataset.corpus import open_corpus
-from vidcap.pipelines.training import data
+from vidcap.pipelines.training import data, videos
 
 SPLITS = toy_splits(12, 3, 3)
 SAMPLE, NOT_SAMPLED = ["000", "004", "008"], "005"
@@ -23,8 +23,8 @@ SAMPLE, NOT_SAMPLED = ["000", "004", "008"], "005"
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(data, "_SAMPLED_VIDEOS", len(SAMPLE))
-    monkeypatch.setattr(data, "_FIRST_VIDEOS", 2)
+    monkeypatch.setattr(videos, "_SAMPLED_VIDEOS", len(SAMPLE))
+    monkeypatch.setattr(videos, "_FIRST_VIDEOS", 2)
     return toy_cache(tmp_path, SPLITS, names=["looks"])
 
 
@@ -39,8 +39,10 @@ def looks(ids):
 
 def test_only_the_sample_and_the_scored_videos_are_read_before_the_first_step(cache):
     found = opened(cache, rows=4)
-    assert sorted(found.loader.lengths) == SAMPLE + [each for each in SPLITS if SPLITS[each] != "train"]
-    np.testing.assert_allclose(found.standardizer.mean, looks(SAMPLE).mean((0, 1)), rtol=1e-5)
+    assert sorted(found.videos.loader.lengths) == SAMPLE + [
+        each for each in SPLITS if SPLITS[each] != "train"
+    ]
+    np.testing.assert_allclose(found.videos.standardizer.mean, looks(SAMPLE).mean((0, 1)), rtol=1e-5)
 
 
 def test_the_fingerprint_holds_the_checksum_of_every_video_end_to_end(cache):
