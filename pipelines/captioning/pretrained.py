@@ -40,8 +40,8 @@ def describe_pretrained(name: str, prompt: str | None, config: Config, weights: 
     tokenizer, search = PretrainedTokenizer.at(folder)(), _PLAIN_SEARCH if prompt else SEARCH
     width = row_width(smolvlm_config(folder))
     sizes = Sizes(width, len(tokenizer), search.max_words or 0, frames, tokens=tokenizer.special)
-    settings = VlmSettings(prompt or PROMPT)
-    return Description("vlm", settings, TrainSettings(), search, sizes, tokenizer, InputSpec([variant]), "")
+    settings, train = VlmSettings(prompt or PROMPT), TrainSettings(standardize=False)
+    return Description("vlm", settings, train, search, sizes, tokenizer, InputSpec([variant]), "")
 
 
 def build_pretrained(about: Description, prompt: str | None) -> "Captioner[Any, Any]":

@@ -95,6 +95,12 @@ def test_a_prompt_changes_what_is_asked(made, trained):
     assert len({usual, one, other}) == 3
 
 
+@pytest.mark.parametrize("trained", [True, False])
+def test_a_contrast_is_refused_since_no_mean_is_known(made, trained):
+    with pytest.raises(InputError, match="standardize = false"):
+        caption(made.run if trained else "smolvlm2", cache=made.cache, config={"search": {"contrast": 1.4}})
+
+
 def test_an_answer_that_is_cut_short_is_named(made):
     result = call(
         caption_command.main, "smolvlm2", "--cache", made.cache, "--split", "val", "--prompt", "Who?"
