@@ -6,7 +6,7 @@ import torch
 
 from support.small_models import VARIANTS, random_videos, small_model
 from support.tokens import END, FIRST_WORD, PAD, START, UNKNOWN, caption_batch
-from vidcap.captioners.batches import VideoBatch
+from vidcap.captioners.batches import LazyCandidates, VideoBatch
 from vidcap.captioners.search import beam_search, candidates, with_contrast
 from vidcap.captioners.settings import SearchSettings
 
@@ -172,7 +172,9 @@ def test_a_video_with_a_caption_of_over_half_the_probability_gets_no_contrast():
         steps = (continuations(model, video, tokens[:at], 3)[token] for at, token in enumerate(tokens))
         sure.append(sum(steps) > math.log(0.5))
     assert any(sure) and not all(sure)
+    videos = VideoBatch(videos.features, [LazyCandidates(None, None, None)] * len(sure))
     stressed = with_contrast(model, videos, SearchSettings(contrast=2))
+    assert [each.contrast for each in stressed.candidates] == [1 if each else 2 for each in sure]
     assert [
         after.equal(before) for after, before in zip(stressed.features, videos.features, strict=True)
     ] == sure
