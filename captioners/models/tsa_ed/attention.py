@@ -67,7 +67,8 @@ class Attention(nn.Module):
         features = send(descriptors, self.value.weight.device, self.value.weight.dtype)
         if self.normalize:
             features = self.normalize(features, learn=self.training and not merged)
-            features = features * send(contrasts, features.device, features.dtype)[:, None]
+            if any(each != 1 for each in contrasts):  # never in training
+                features = features * send(contrasts, features.device, features.dtype)[:, None]
         values = self.value(features)
         return Embedded(values.to(features.dtype), self.key(values).to(features.dtype))
 
