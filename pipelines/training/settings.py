@@ -29,8 +29,10 @@ def read_settings(
             "or in a recipe its row with init.",
         )
         train = config.section("train", TrainSettings, defaults | SELF_CRITICAL_DEFAULTS, **overrides)
-    defaults = {**from_run.get("search", spec.search), **({} if train.standardize else {"contrast": 1.0})}
-    search = config.section("search", SearchSettings, defaults)
+    search_defaults = dict(from_run.get("search", spec.search))
+    if not train.standardize:  # the model then knows no mean to measure a contrast from
+        search_defaults.pop("contrast", None)
+    search = config.section("search", SearchSettings, search_defaults)
     search.check_against(train)
     return model, train, search
 
