@@ -1,10 +1,12 @@
-"""A pretrained transformer's dense layers in oneDNN's own layout, for inference on an x86 CPU.
+"""Dense layers in oneDNN's own layout, for an x86 CPU.
 
-torch would lay the weights out again at every call, which for the few rows of a search takes as long as the
-product. The operators are those that `torch.compile` emits. They are private, so they are tried first.
+torch would lay the weights out again at every call, which for the few rows of a search or an LSTM's step
+takes as long as the product. The operators are those that `torch.compile` emits. They are private, so they
+are tried first.
 """
 
 import platform
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -37,6 +39,29 @@ def pack_dense_layers(model: nn.Module, rows: int, dtype: torch.dtype = torch.fl
                 setattr(parent, name, _Packed(layer, dtype, rows, gelu))
                 if gelu:
                     parent.activation_fn = nn.Identity()
+
+
+def adding_product(layer: nn.Linear, rows: int, dtype: torch.dtype) -> Callable[[Tensor, Tensor], Tensor]:
+    """A function of `(addend, inputs)` that gives `addend + layer(inputs)`, for a layer with no bias.
+
+    It may be called until the weights change, and gives them no gradient. `rows` is the usual input's.
+    """
+    weight = layer.weight.detach().to(dtype)
+    if weight.device.type != "cpu" or dtype != torch.float32 or not _available(dtype):
+        return lambda addend, inputs: torch.addmm(addend, inputs, weight.T)
+    packed, product = _Packed(layer, dtype, rows, gelu=False), _PackedProduct.apply
+    return lambda addend, inputs: addend + product(inputs, packed, weight)
+
+
+class _PackedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, packed: _Packed, weight: Tensor) -> Tensor:
+        ctx.weight = weight
+        return packed(inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return gradients[0] @ ctx.weight, None, None
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ...artifacts.packed import adding_product
 from .padding import padded
 
 
@@ -40,7 +41,7 @@ class Lstm(nn.Module):
         """
         fed: list[Tensor] = []
         known: Any = _FeedbackGradient.apply(self.inputs(inputs), self.feedback.weight, fed)
-        weight = self.feedback.weight.detach().to(known.dtype)
+        add_feedback = adding_product(self.feedback, counts[0], known.dtype)
         states = []
         for step, gates in enumerate(known.split(list(counts))):
             if parents is None:
@@ -49,7 +50,7 @@ class Lstm(nn.Module):
                 hidden, cell = hidden.index_select(0, parents[step]), cell.index_select(0, parents[step])
             joined = _join(hidden, context_at(step, hidden) if context_at else None).to(gates.dtype)
             fed.append(joined.detach())
-            hidden, cell = _update(torch.addmm(gates, joined, weight.T), cell)
+            hidden, cell = _update(add_feedback(gates, joined), cell)
             states.append(hidden)
         return states, cell
 

@@ -22,3 +22,22 @@ def test_packed_layers_give_the_plain_result_with_or_without_the_private_operato
     torch.testing.assert_close(block(inputs), expected)
     assert type(block.fc2) is torch.nn.Linear, "what is trained is left alone"
     assert (type(block.fc1) is torch.nn.Linear) != packed._available(torch.float32)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 30])
+@pytest.mark.parametrize("works", [True, False])
+def test_an_adding_product_has_the_layers_values_and_gradients_but_leaves_its_weights_alone(
+    rows, works, monkeypatch
+):
+    monkeypatch.setattr(packed, "_available", packed._available.__wrapped__)
+    if not works:
+        monkeypatch.setattr(packed, "_operators", None)
+    torch.manual_seed(rows)
+    layer = torch.nn.Linear(23, 40, bias=False)
+    both = addend, wide = torch.randn(rows, 40, requires_grad=True), torch.randn(rows, 46, requires_grad=True)
+    expected = (addend + layer(wide[:, ::2])).square()
+    found = packed.adding_product(layer, 5, torch.float32)(addend, wide[:, ::2]).square()
+    found.sum().backward()
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close((addend.grad, wide.grad), torch.autograd.grad(expected.sum(), both))
+    assert layer.weight.grad is None
