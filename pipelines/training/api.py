@@ -76,11 +76,9 @@ def train(
     spec = model_spec(model)
     flags = {"epochs": epochs, "seed": seed, "device": device, "precision": precision}
     flags, inherited = flags | {"self_critical": self_critical}, start and start.inherited()
-    model_settings, settings, search = read_settings(spec, sections, inherited, **flags)
-    require(
-        not start or settings.by_character == start.about.train.by_character,
-        "by_character must be as in the run of --init, whose vocabulary it made.",
-    )
+    _, asked, _ = read_settings(spec, sections, inherited, **flags)
+    fixed = start.fixed(asked) if start else {}
+    model_settings, settings, search = read_settings(spec, sections, inherited, **flags, **fixed)
     if tensorboard:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
     (chosen_device,) = worker_devices(settings.device, 1)
@@ -107,7 +105,9 @@ def train(
     announce_device(settings.device, chosen_device)
     if folder.has_checkpoint and not overwrite:
         begun, first = folder.read_checkpoint()[0], first_release_settings(spec, sections, inherited, **flags)
-        settings = _as_begun(settings, begun.train, first["train"])
+        settings = _as_begun(
+            settings, begun.train, first["train"] | {name: getattr(asked, name) for name in fixed}
+        )
         search = _as_begun(search, begun.search, first["search"])
 
     with blaming(model):

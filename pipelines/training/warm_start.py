@@ -9,6 +9,7 @@ from ...artifacts.errors import InputError, require
 from ...artifacts.files import tensors_sha256
 from ...artifacts.own_code import Choice
 from ...artifacts.variants import Variant
+from ...captioners.settings import TrainSettings
 from ...parsing.wording import counted, listed
 from ..arguments import PathLike
 from ..console import warn
@@ -43,6 +44,18 @@ class WarmStart:
         train = {"rows": self.about.sizes.rows, "standardize": self.about.train.standardize}
         train["by_character"] = self.about.train.by_character
         return self.about.to_json()["settings"] | {"train": train}
+
+    def fixed(self, asked: TrainSettings) -> dict[str, Any]:
+        """The settings of [train] that must stay the run's, where `asked` differs."""
+        own = self.about.train
+        require(
+            asked.by_character == own.by_character,
+            "by_character must be as in the run of --init, whose vocabulary it made.",
+        )
+        if asked.standardize == own.standardize:
+            return {}
+        warn("warning: standardize is left as in the run of --init, whose weights expect that.")
+        return {"standardize": own.standardize}
 
     def input_names(self, cache: PathLike) -> tuple[list[str], str | None]:
         """The run's features and TDD: its own variants where the cache has them."""

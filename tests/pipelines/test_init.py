@@ -19,6 +19,7 @@ from vidcap.captioners.training.trainer import Trainer
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.commands.train import main
 from vidcap.pipelines.runs.description import Description
+from vidcap.pipelines.runs.folder import RunFolder
 from vidcap.pipelines.training.warm_start import WarmStart
 
 BOTH = ["looks", "moves"]
@@ -155,3 +156,29 @@ def test_a_self_critical_run_continues_exactly_and_only_from_its_own_start(cache
     assert "Continuing after epoch 1" in run(tmp_path / "cut").err
     whole, cut = (read(tmp_path / each / "metrics.json")["epochs"][-1] for each in ("whole", "cut"))
     assert (cut["val_loss"], cut["figures"]) == (whole["val_loss"], whole["figures"])
+
+
+@pytest.mark.parametrize(("scaled", "contrast"), [(True, 1.4), (False, 1.0)])
+def test_a_start_keeps_its_own_statistics_and_says_so(cache, tmp_path, caplog, scaled, contrast):
+    own, other = (small(train={"standardize": each}) for each in (scaled, not scaled))
+    start = quick(cache, tmp_path / "start", features=BOTH, config=own, epochs=1)
+    after = quick(cache, tmp_path / "after", init=start.run, config=other, epochs=1)
+    assert "standardize is left as in the run of --init" in caplog.text
+    recorded = read(after.run / "run.json")["settings"]
+    assert (recorded["train"]["standardize"], recorded["search"]["contrast"]) == (scaled, contrast)
+    before, now = (load_file(each.run / "weights.safetensors")["standardize.mean"] for each in (start, after))
+    assert now.equal(before) and bool(now.any()) == scaled
+
+
+def test_an_unfinished_run_that_recorded_another_standardize_than_its_starts_goes_on(
+    cache, first, tmp_path, monkeypatch, caplog
+):
+    """The first release recorded what was asked, and its searches had no contrast."""
+    config = small(train={"standardize": False}) | {"search": {"contrast": 1.0}}
+    options = {"init": first.run, "config": config, "epochs": 1}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(WarmStart, "fixed", lambda start, asked: {})
+        patch.setattr(RunFolder, "finish", lambda *arguments: 1 / 0)
+        quick(cache, tmp_path, **options)
+    quick(cache, tmp_path, **options)
+    assert "Continuing after epoch 1" in caplog.text
