@@ -6,14 +6,16 @@ from transformers.models.siglip.modeling_siglip import SiglipMLP
 from vidcap.artifacts import packed
 
 
-@pytest.mark.parametrize("activation", ["gelu_pytorch_tanh", "relu"])
-@pytest.mark.parametrize("works", [True, False])
-def test_packed_layers_give_the_plain_result_with_or_without_the_private_operators(
-    activation, works, monkeypatch
-):
+@pytest.fixture(autouse=True, params=["present", "gone"])
+def private_operators(request, monkeypatch):
+    """Every test here runs with them and without."""
     monkeypatch.setattr(packed, "_available", packed._available.__wrapped__)
-    if not works:
+    if request.param == "gone":
         monkeypatch.setattr(packed, "_operators", None)
+
+
+@pytest.mark.parametrize("activation", ["gelu_pytorch_tanh", "relu"])
+def test_packed_layers_give_the_plain_result_with_or_without_the_private_operators(activation):
     torch.manual_seed(0)
     block = SiglipMLP(SiglipVisionConfig(hidden_size=24, intermediate_size=40, hidden_act=activation))
     block.fc1.requires_grad_(False)
@@ -25,13 +27,7 @@ def test_packed_layers_give_the_plain_result_with_or_without_the_private_operato
 
 
 @pytest.mark.parametrize("rows", [1, 5, 30])
-@pytest.mark.parametrize("works", [True, False])
-def test_an_adding_product_has_the_layers_values_and_gradients_but_leaves_its_weights_alone(
-    rows, works, monkeypatch
-):
-    monkeypatch.setattr(packed, "_available", packed._available.__wrapped__)
-    if not works:
-        monkeypatch.setattr(packed, "_operators", None)
+def test_an_adding_product_has_the_layers_values_and_gradients_but_leaves_its_weights_alone(rows):
     torch.manual_seed(rows)
     layer = torch.nn.Linear(23, 40, bias=False)
     both = addend, wide = torch.randn(rows, 40, requires_grad=True), torch.randn(rows, 46, requires_grad=True)
