@@ -122,8 +122,13 @@ def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
 def test_lines_come_at_once_and_a_stop_prints_those_that_waited(job):
     job.use_real_networks()
     held = job.fault("clip1.wait")
-    process = job.spawn([BIN / "vidcap-caption", RUN, *CLIPS, "--workers", "2"])
-    wait_until(lambda: f"clip0\t{RED}\n" in process.output() and len(job.decodes) >= 4)
+    script = (
+        "from vidcap.pipelines import console; console.LOG_INTERVAL_SECONDS = 0;"
+        "from vidcap.pipelines.commands.caption import main; raise SystemExit(main())"
+    )
+    process = job.spawn([sys.executable, "-c", script, RUN, *CLIPS, "--workers", "2"])
+    # Only the command knows what has reached it: a worker goes on before its last result is fetched.
+    wait_until(lambda: f"clip0\t{RED}\n" in process.output() and "Captioning: 2/6" in process.output())
     assert process.output().count("\t") == 1
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130 and process.output().count("\t") > 1
