@@ -90,7 +90,7 @@ def test_stored_weights_have_the_hash_by_which_a_stopped_job_knows_them():
 
 
 def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
-    """A shot waits for a file to go, and the command is killed meanwhile."""
+    """Each shot takes a second, and the command is killed after the first few."""
     frames = frames_of(film)
     write_video(film, frames * 6)
     (job.videos / "bad.mp4").touch()
@@ -98,13 +98,12 @@ def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
         job.folder / "out.jsonl",
         [RUN, job.videos, "--shots", "--config", job.folder / "short.toml"],
     )
+    slow = job.fault("slow")
     process = job.spawn([BIN / "vidcap-caption", *arguments, "--to", to])
-    wait_until(lambda: "shot" in job.decodes and len(job.decodes) > 3)
-    held = job.fault("shot.wait")
     wait_until(lambda: len(rows(to)) > 2)
     process.kill()
     wait_until(lambda: not job.children())
-    held.unlink()
+    slow.unlink()
     before, captioned = len(job.decodes), sum(row["status"] == "ok" for row in rows(to))
     assert 0 < captioned < 18
 
