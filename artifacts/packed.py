@@ -29,9 +29,14 @@ class _Packed(nn.Module):
         )
 
 
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
+    """`linear`, and `then` an activation, for a weight that serves once. Only where `available`."""
+    return _operators._linear_pointwise(inputs, weight, bias, then, [], "")
+
+
 def pack_dense_layers(model: nn.Module, rows: int, dtype: torch.dtype = torch.float32) -> None:
     """Replace each frozen `nn.Linear`, where that can be done. `rows` is only the usual input's."""
-    for parent in list(model.modules()) if _available(dtype) else ():
+    for parent in list(model.modules()) if available(dtype) else ():
         for name, layer in list(parent.named_children()):
             if type(layer) is nn.Linear and not layer.weight.requires_grad:
                 # As transformers lays out a vision tower's feed-forward block.
@@ -47,10 +52,10 @@ def adding_product(layer: nn.Linear, rows: int, dtype: torch.dtype) -> Callable[
     It may be called until the weights change, and gives them no gradient. `rows` is the usual input's.
     """
     weight = layer.weight.detach().to(dtype)
-    if weight.device.type != "cpu" or dtype != torch.float32 or not _available(dtype):
+    if weight.device.type != "cpu" or dtype != torch.float32 or not available(dtype):
         return lambda addend, inputs: torch.addmm(addend, inputs, weight.T)
-    packed, product = _Packed(layer, dtype, rows, gelu=False), _PackedProduct.apply
-    return lambda addend, inputs: addend + product(inputs, packed, weight)
+    packed, multiply = _Packed(layer, dtype, rows, gelu=False), _PackedProduct.apply
+    return lambda addend, inputs: addend + multiply(inputs, packed, weight)
 
 
 class _PackedProduct(torch.autograd.Function):
@@ -65,7 +70,7 @@ class _PackedProduct(torch.autograd.Function):
 
 
 @cache
-def _available(dtype: torch.dtype) -> bool:
+def available(dtype: torch.dtype) -> bool:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
     layer, inputs = nn.Linear(4, 4, device="meta"), (torch.arange(24.0) % 5 - 2).view(2, 3, 4)

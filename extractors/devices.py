@@ -124,10 +124,18 @@ def has_native_bfloat16() -> bool:
     ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or ""
     if re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", ceiling.upper()):
         return False
+    return lists_bfloat16(_cpuinfo())
+
+
+def is_amd() -> bool:
+    return "AuthenticAMD" in _cpuinfo()
+
+
+def _cpuinfo() -> str:
     try:
-        return lists_bfloat16(Path("/proc/cpuinfo").read_text())
+        return Path("/proc/cpuinfo").read_text()
     except OSError:
-        return False  # macOS and Windows, where float32 is the safe choice
+        return ""  # macOS and Windows, where float32 and torch's own kernels are the safe choice
 
 
 def lists_bfloat16(cpuinfo: str) -> bool:

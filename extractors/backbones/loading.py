@@ -160,7 +160,10 @@ def _torch_runner(built: "Built", precision: str, device: str, shape: tuple[int,
     if isinstance(built.network, Graph):
         return GraphRunner(built.network, precision, torch.device(device), shape)
     if device == "cpu" and "transformers" in built.libraries:
+        from .runtime.attention import take_over_attention
+
         pack_dense_layers(built.network, 1024, DTYPES[precision])
+        take_over_attention(built.network.tower, DTYPES[precision])
     return ModuleRunner(built.network, precision, torch.device(device))
 
 

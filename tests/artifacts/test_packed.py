@@ -9,7 +9,7 @@ from vidcap.artifacts import packed
 @pytest.fixture(autouse=True, params=["present", "gone"])
 def private_operators(request, monkeypatch):
     """Every test here runs with them and without."""
-    monkeypatch.setattr(packed, "_available", packed._available.__wrapped__)
+    monkeypatch.setattr(packed, "available", packed.available.__wrapped__)
     if request.param == "gone":
         monkeypatch.setattr(packed, "_operators", None)
 
@@ -23,7 +23,7 @@ def test_packed_layers_give_the_plain_result_with_or_without_the_private_operato
     packed.pack_dense_layers(block, 5)
     torch.testing.assert_close(block(inputs), expected)
     assert type(block.fc2) is torch.nn.Linear, "what is trained is left alone"
-    assert (type(block.fc1) is torch.nn.Linear) != packed._available(torch.float32)
+    assert (type(block.fc1) is torch.nn.Linear) != packed.available(torch.float32)
 
 
 @pytest.mark.parametrize("rows", [1, 5, 30])
