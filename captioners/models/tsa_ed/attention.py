@@ -19,7 +19,7 @@ from .settings import TsaSettings
 
 class Embedded(NamedTuple):
     values: Tensor  # (candidates, embedding width): F in eq. 5
-    keys: Tensor  # (candidates, attention width): twice W_v V of eq. 3
+    keys: Tensor  # (candidates, attention width): W_v V in eq. 3
 
 
 class Shares(NamedTuple):
@@ -70,7 +70,7 @@ class Attention(nn.Module):
             if any(each != 1 for each in contrasts):  # never in training
                 features = features * send(contrasts, features.device, features.dtype)[:, None]
         values = self.value(features)
-        return Embedded(values.to(features.dtype), 2 * self.key(values).to(features.dtype))
+        return Embedded(values.to(features.dtype), self.key(values).to(features.dtype))
 
     def forward(
         self, table: Embedded, rows: Sequence[NDArray[np.int64]], hidden: Tensor
@@ -87,7 +87,7 @@ class Attention(nn.Module):
         row, owner, slot = send(flat, hidden.device)
         # tanh(x) = 2 sigmoid(2x) - 1, and the softmax ignores the constant. The sigmoid is much the quicker.
         queries = 2 * self.query(hidden).to(hidden.dtype)
-        mixed = table.keys.index_select(0, row).add_(queries.index_select(0, owner))
+        mixed = queries.index_select(0, owner).add_(table.keys.index_select(0, row), alpha=2)
         # In bfloat16 a CPU would compile each new number of rows, and forget the LSTM's shapes meanwhile.
         with torch.autocast(hidden.device.type, enabled=False):
             scores = mixed.sigmoid_() @ (2 * self.score.weight[0])  # eq. 3
