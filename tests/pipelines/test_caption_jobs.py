@@ -92,7 +92,7 @@ def test_stored_weights_have_the_hash_by_which_a_stopped_job_knows_them():
 def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
     """Each shot takes a second, and the command is killed after the first few."""
     frames = frames_of(film)
-    write_video(film, frames * 6)
+    write_video(film, frames * 4)
     (job.videos / "bad.mp4").touch()
     to, arguments = (
         job.folder / "out.jsonl",
@@ -105,10 +105,10 @@ def test_a_stopped_job_goes_on_from_the_shot_that_it_had_reached(job, film):
     wait_until(lambda: not job.children())
     slow.unlink()
     before, captioned = len(job.decodes), sum(row["status"] == "ok" for row in rows(to))
-    assert 0 < captioned < 18
+    assert 0 < captioned < 12
 
     assert call(main, *arguments, "--to", to).status == 1
-    assert len(job.decodes) - before <= 18 - captioned
+    assert len(job.decodes) - before <= 12 - captioned
     unbroken = call(main, *arguments, "--json")
     failed, *found = rows(to)
     assert [list(row.values())[2:] for row in found] == [
