@@ -127,8 +127,8 @@ def has_native_bfloat16() -> bool:
     return lists_bfloat16(_cpuinfo())
 
 
-def is_amd() -> bool:
-    return "AuthenticAMD" in _cpuinfo()
+def is_amd_with_avx512() -> bool:
+    return {"AuthenticAMD", "avx512f"} <= set(_cpuinfo().split())
 
 
 def _cpuinfo() -> str:

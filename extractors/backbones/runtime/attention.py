@@ -1,6 +1,6 @@
-"""A vision tower's attention in oneDNN, a head at a time, for AMD's processors.
+"""A vision tower's attention in oneDNN, a head at a time, for AMD's processors with AVX-512.
 
-torch's own attention multiplies with MKL, which on those uses neither AVX-512 nor bfloat16.
+There, torch's own attention multiplies at half of float32's rate, and is no quicker in bfloat16.
 """
 
 import math
@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from transformers import AttentionInterface
 
 from ....artifacts import packed
-from ...devices import is_amd
+from ...devices import is_amd_with_avx512
 
 # oneDNN can follow a product with a sigmoid, but not with an exponential. Far below zero the two are equal,
 # and a softmax ignores a shift. So the scores are never stored, nor rounded to bfloat16. float32 ends at
@@ -22,7 +22,7 @@ _SHIFT = -64.0
 
 def take_over_attention(tower: Any, dtype: torch.dtype) -> None:
     """`tower` is one of transformers', whose tokens all see each other."""
-    if is_amd() and packed.available(dtype):
+    if is_amd_with_avx512() and packed.available(dtype):
         AttentionInterface.register("vidcap", _for_transformers)
         tower.config._attn_implementation = "vidcap"
 

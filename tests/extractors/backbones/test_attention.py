@@ -38,7 +38,7 @@ def test_a_tower_gives_the_same_and_changes_only_on_amd(amd, monkeypatch):
     tower = SiglipVisionModel(SiglipVisionConfig(**sizes, image_size=48)).eval().requires_grad_(False)
     expected = tower(pixels := torch.randn(2, 3, 48, 48)).last_hidden_state
     calls, attend = [], attention.attend
-    monkeypatch.setattr(attention, "is_amd", lambda: amd)
+    monkeypatch.setattr(attention, "is_amd_with_avx512", lambda: amd)
     monkeypatch.setattr(attention, "attend", lambda *given: calls.append(1) or attend(*given))
     attention.take_over_attention(tower, torch.float32)
     torch.testing.assert_close(tower(pixels).last_hidden_state, expected)
