@@ -77,6 +77,8 @@ def available(dtype: torch.dtype) -> bool:
     layer.load_state_dict({"weight": torch.eye(4).flip(0), "bias": torch.ones(4)}, assign=True)
     try:
         found = _Packed(layer, dtype, 6, gelu=True)(inputs).float()
-        return torch.allclose(found, nn.functional.gelu(inputs.flip(-1) + 1, approximate="tanh"), atol=0.02)
+        rolled = product(inputs[0].to(dtype), torch.eye(4, dtype=dtype).roll(1, 1).T, then="sigmoid").float()
+        expected = nn.functional.gelu(inputs.flip(-1) + 1, approximate="tanh"), inputs[0].roll(1, 1).sigmoid()
+        return all(torch.allclose(*pair, atol=0.02) for pair in zip((found, rolled), expected, strict=True))
     except Exception:  # a release of torch can remove or change them in any way
         return False
