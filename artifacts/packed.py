@@ -76,9 +76,10 @@ def available(dtype: torch.dtype) -> bool:
     layer, inputs = nn.Linear(4, 4, device="meta"), (torch.arange(24.0) % 5 - 2).view(2, 3, 4)
     layer.load_state_dict({"weight": torch.eye(4).flip(0), "bias": torch.ones(4)}, assign=True)
     try:
-        found = _Packed(layer, dtype, 6, gelu=True)(inputs).float()
+        flipped = _Packed(layer, dtype, 6, gelu=True)(inputs).float()
         rolled = product(inputs[0].to(dtype), torch.eye(4, dtype=dtype).roll(1, 1).T, then="sigmoid").float()
-        expected = nn.functional.gelu(inputs.flip(-1) + 1, approximate="tanh"), inputs[0].roll(1, 1).sigmoid()
-        return all(torch.allclose(*pair, atol=0.02) for pair in zip((found, rolled), expected, strict=True))
+        packs = flipped.allclose(nn.functional.gelu(inputs.flip(-1) + 1, approximate="tanh"), atol=0.02)
+        multiplies = rolled.allclose(inputs[0].roll(1, 1).sigmoid(), atol=0.02)
+        return packs and multiplies
     except Exception:  # a release of torch can remove or change them in any way
         return False
