@@ -19,7 +19,8 @@ from vidcap.captioners.training.numerics import keep_freed_memory
 from vidcap.extractors import read_frames
 from vidcap.extractors.backbones.finding import find_weights
 from vidcap.extractors.backbones.loading import build, load_backbone
-from vidcap.extractors.backbones.runtime.torch_runtime import ModuleRunner
+from vidcap.extractors.backbones.runtime.attention import take_over_attention
+from vidcap.extractors.backbones.runtime.torch_runtime import DTYPES, ModuleRunner
 from vidcap.extractors.backbones.settings import NetworkSettings
 from vidcap.pipelines.sources.discovery import find_videos
 
@@ -28,8 +29,9 @@ _LARGEST_WEIGHT = 63  # so that a processor without VNNI does not overflow
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
+        self._dtype = dtype  # of the outputs, and so of the attention
         units = layer.weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
         integers = (layer.weight / units[:, None]).round().to(torch.int8)
         packed = _onednn.qlinear_prepack(integers, [1024, layer.in_features])
@@ -41,7 +43,7 @@ class Int8Linear(nn.Module):
         product = _onednn.qlinear_pointwise(
             levels, 1.0, 128, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return product.mul_(scales).add_(self._bias)
+        return product.mul_(scales).add_(self._bias).to(self._dtype)
 
 
 def main() -> None:
@@ -55,12 +57,13 @@ def main() -> None:
     for name in ("siglip", "smolvlm2"):
         weights = find_weights(name)
         usual = load_backbone(name, weights, NetworkSettings(), device="cpu", threads=1)
+        precision = usual.provenance["precision"]
         network: Any = build(usual.spec, weights).network
         for parent in list(network.tower.encoder.modules()):
             for child, layer in list(parent.named_children()):
                 if type(layer) is nn.Linear:
-                    setattr(parent, child, Int8Linear(layer))
-        precision = usual.provenance["precision"]
+                    setattr(parent, child, Int8Linear(layer, DTYPES[precision]))
+        take_over_attention(network.tower, DTYPES[precision])
         towers = {
             "usual": usual,
             "int8": replace(usual, runner=ModuleRunner(network, precision, usual.device)),
