@@ -14,6 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/vidcap-demo
 
+# These two check the CPU's results, and a pretended GPU. `make gpu` checks a real one.
+test accept: export CUDA_VISIBLE_DEVICES :=
+
 # One thread a process: the tests run side by side, and start workers of their own.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from extraction import seconds
+from extraction import cosines, seconds
 from msvd_shapes import has_bfloat16
 
+from vidcap.artifacts import open_features
 from vidcap.captioners.loader import VideoLoader
 from vidcap.captioners.models.table import MODELS
 from vidcap.captioners.settings import Sizes, TrainSettings
@@ -55,20 +56,20 @@ def extraction(device: str, count: int, folder: Path) -> None:
     paths = [folder / f"{number}.mp4" for number in range(count)]
     for number, path in enumerate(paths):  # an empty box at the end makes each another file to the cache
         path.write_bytes(clip + b"\0\0\0\x0cfree" + number.to_bytes(4))
-    plain = seconds(
-        sys.executable,
-        "-c",
-        PLAIN,
-        Path(__file__).parent / "baselines",
-        weights,
-        device,
-        folder / "plain",
-        *paths,
-    )
-    options = ["--cache", folder / "cache", "--weights", f"resnet50={weights}", "--device", device]
-    ours = seconds(Path(sys.executable).with_name("vidcap-extract"), *paths, *options)
+    script = sys.executable, "-c", PLAIN, Path(__file__).parent / "baselines", weights, device
+    command = Path(sys.executable).with_name("vidcap-extract"), "--weights", f"resnet50={weights}"
+
+    def both(name: str, *clips: Path) -> tuple[float, float]:
+        plain = seconds(*script, folder / f"plain-{name}", *clips)
+        return plain, seconds(*command, "--device", device, "--cache", folder / name, *clips)
+
+    both("first", paths[0])  # both then find their libraries in memory, and ours has checked the weights
+    plain, ours = both("all", *paths)
+    theirs = {path.stem: np.load(path) for path in (folder / "plain-all").iterdir()}
+    agreement = cosines(open_features(folder / "all", "resnet50"), theirs)
     print(
-        f"ResNet-50 on {count} clips of 300 frames: {plain:.1f} s plainly, {ours:.1f} s, {plain / ours:.1f}×"
+        f"ResNet-50 on {count} clips of 300 frames: {plain:.1f} s plainly, {ours:.1f} s, "
+        f"{plain / ours:.1f}×, at a mean and a least cosine of {agreement}"
     )
 
 

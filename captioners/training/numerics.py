@@ -5,15 +5,19 @@ import functools
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 import torch.utils.deterministic
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...artifacts.errors import VidcapError
 
 _KEPT_BYTES = 2**30
 _LARGEST_BLOCK = 2**25  # that glibc can be told to take from its heap
+# On a GPU. The fused kernels sum gradients in any order, and cuDNN's is also compiled for each new shape.
+_ORDERED_ATTENTION = [SDPBackend.MATH]
+_QUICK_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def trains_faster_in_bfloat16(device: torch.device, cpu_has_it: bool) -> bool:
@@ -64,17 +68,21 @@ def memory_errors(advice: str) -> Iterator[None]:
 @contextmanager
 def repeatable(device: torch.device, deterministic: bool = True) -> Iterator[None]:
     """Sum in a fixed order if `deterministic`. Leave the caller's random numbers and modes as they were."""
-    if device.type == "cuda" and deterministic:
+    gpus = [device] if device.type == "cuda" else []
+    if gpus and deterministic and torch.__version__ < "2.10":  # later ones need none
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     was_on = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     filled = torch.utils.deterministic.fill_uninitialized_memory  # pyright: ignore
     torch.use_deterministic_algorithms(deterministic, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # pyright: ignore
-    gpus = [device] if device.type == "cuda" else []
     try:
-        # As the current device, or parts of torch would also take the first GPU.
-        with torch.random.fork_rng(gpus), torch.cuda.device(device if gpus else -1), torch.enable_grad():
+        with (
+            torch.random.fork_rng(gpus),
+            torch.cuda.device(device if gpus else -1),  # or parts of torch would also take the first GPU
+            sdpa_kernel(_ORDERED_ATTENTION if deterministic else _QUICK_ATTENTION) if gpus else nullcontext(),
+            torch.enable_grad(),
+        ):
             yield
     finally:
         torch.use_deterministic_algorithms(was_on, warn_only=only_warned)

@@ -53,7 +53,8 @@ class Trainer:
         self._cider, self._bfloat16, self._self_critical = cider, bfloat16, self_critical
         self._model, self._tokens, self._left_out = model.to(loader.device), model.sizes.tokens, left_out
         shared = {id(each): each for each in frozen_weights(model).values()}
-        self._averaged = copy.deepcopy(model, shared).requires_grad_(False).eval()
+        # `to` puts a copied RNN's weights back into the one block that cuDNN wants.
+        self._averaged = copy.deepcopy(model, shared).to(loader.device).requires_grad_(False).eval()
         self._optimizer = Optimizer(model, settings)
         most = settings.captions_per_video if settings.videos_per_batch else len(train)
         self.captions_per_epoch = int(np.bincount(train.video).clip(max=most).sum())

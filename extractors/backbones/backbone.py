@@ -77,8 +77,8 @@ class Backbone:
         outputs: list[NDArray[np.float32]] = []
         done, size, waits = 0, self.batch_size, iter(WAITS_SECONDS)
         while batch := list(items[done : done + size]):
-            if (output := self._attempt(part, batch)) is not None:
-                outputs.append(output)
+            if (output := self._attempt(part, self._filled(batch, size))) is not None:
+                outputs.append(output[: len(batch)])
                 done, self.batch_size = done + len(batch), size
                 continue
             torch.cuda.empty_cache()
@@ -95,6 +95,11 @@ class Backbone:
             hint = "Are its weights sound?" if precision == "fp32" else "Try --precision fp32."
             raise VideoError(f"{self.spec.name} gave NaN or infinity in {precision}. {hint}")
         return result
+
+    def _filled(self, batch: list[Tensor], most: int) -> list[Tensor]:
+        """Up to a power of two: cuDNN takes as long to plan a new size as to run many batches."""
+        size = min(most, 1 << (len(batch) - 1).bit_length()) if self.device.type == "cuda" else len(batch)
+        return batch + batch[:1] * (size - len(batch))
 
     def _attempt(self, part: Part, batch: list[Tensor]) -> NDArray[np.float32] | None:
         """None if memory ran out. Returning drops the traceback, and with it the tensors that filled it."""

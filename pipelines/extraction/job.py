@@ -141,9 +141,9 @@ class Worker:
     def _hosted_backbone(self, variant: Variant, network: Network) -> "Backbone | None":
         if not (host := self.host) or backbone_spec(network.backbone).hears:
             return None
+        (fields,) = host.call("describe_backbone", (variant,), [None], loads=True)
         from ...extractors.backbones.backbone import HostedBackbone
 
-        (fields,) = host.call("describe_backbone", (variant,), [None], loads=True)
         # Inputs of different sizes cannot share a batch.
         return HostedBackbone(
             **fields,

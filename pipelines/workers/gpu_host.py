@@ -17,6 +17,7 @@ import sys
 import threading
 import time
 import traceback
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -47,6 +48,8 @@ class GpuHost:
             try:
                 self._line = self._line or self._connect()
                 self._line.send(call)
+                if loads:  # both processes need it, and it takes each of them seconds
+                    import_module("torch")
                 answer = self._line.recv()
             except (EOFError, ConnectionError):
                 self._line = None

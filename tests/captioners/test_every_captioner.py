@@ -22,6 +22,7 @@ from vidcap.captioners.models.table import MODELS, model_spec
 from vidcap.captioners.search import beam_search, candidates
 from vidcap.captioners.settings import SearchSettings, TrainSettings
 from vidcap.captioners.training.examples import Examples
+from vidcap.captioners.training.numerics import repeatable
 from vidcap.captioners.training.self_critical import SelfCritical
 from vidcap.captioners.training.trainer import Trainer
 from vidcap.extractors.weights.files import folder_sha256
@@ -229,10 +230,9 @@ def test_a_gpu_gives_the_cpus_loss_gradients_and_captions(about, model, on_gpu):
     def results(model, device):
         _, captions, video_index = examples.take(np.arange(len(examples)), about.sizes.tokens, device)
         videos = replace(VIDEOS, features=VIDEOS.features.to(device))
-        with torch.backends.cudnn.flags(
-            enabled=False
-        ):  # whose recurrent layers give no gradient in eval mode
-            loss = model.to(device).loss(model.encode(videos), captions, video_index)
+        model.to(device)
+        with torch.backends.cudnn.flags(enabled=False):  # its RNNs give no gradient in eval mode
+            loss = model.loss(model.encode(videos), captions, video_index)
             (loss.captions.sum() + loss.auxiliary).backward()
         gradients = {
             name: each.grad.cpu() for name, each in model.named_parameters() if each.grad is not None
@@ -248,16 +248,17 @@ def test_a_gpu_gives_the_cpus_loss_gradients_and_captions(about, model, on_gpu):
 
 
 @pytest.mark.gpu
+@pytest.mark.filterwarnings("error::UserWarning")  # as torch gives for a sum in no fixed order
 @pytest.mark.parametrize("self_critical", [False, True])
 def test_it_trains_and_resumes_on_a_gpu(about, on_gpu, self_critical):
-    with on_gpu():
-        whole, resumed = (
-            new_trainer(about, self_critical, torch.cuda.is_available(), "cuda:0")[1] for _ in "ab"
-        )
+    is_real = torch.cuda.is_available()
+    with repeatable(torch.device("cuda:0" if is_real else "cpu")), on_gpu():
+        whole, resumed = (new_trainer(about, self_critical, is_real, "cuda:0")[1] for _ in "ab")
         whole.run_epoch()
         resumed.restore(whole.state(), whole.history)
         first, second = whole.run_epoch(), resumed.run_epoch()
-    assert second.val_loss == pytest.approx(first.val_loss, rel=0.02)
+        assert_close(resumed.state(), whole.state(), atol=0, rtol=0)
+    assert second.val_loss == first.val_loss
     assert first.val_loss != whole.history[0].val_loss or self_critical  # whose rewards may all be 0
 
 

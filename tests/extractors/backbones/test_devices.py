@@ -178,9 +178,9 @@ class SmallGpu:
         return inputs[:, :, 0, 0]
 
 
-def on(runner):
+def on(runner, device="cpu"):
     spec = BACKBONES["resnet18"]
-    return Backbone(spec, spec.preprocessing, runner, 3, torch.device("cpu"), 8, {"precision": "fp16"})
+    return Backbone(spec, spec.preprocessing, runner, 3, torch.device(device), 8, {"precision": "fp16"})
 
 
 @pytest.mark.parametrize(
@@ -192,6 +192,31 @@ def test_running_out_of_memory_halves_the_batch_and_loses_no_row(failure):
     assert np.array_equal(embed(backbone, frames), embed(on(SmallGpu(8, failure)), frames))
     assert gpu.sizes == [8, 4, 2, 2, 2, 2, 1]
     assert backbone.batch_size == 2
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("count", "room", "sizes"), [(1, 8, [1]), (3, 8, [4]), (13, 8, [8, 8]), (7, 3, [8, 3, 3, 1])]
+)
+def test_a_gpus_batches_come_in_few_sizes_and_keep_their_rows(on_gpu, count, room, sizes):
+    frames, gpu = pictures(count, 32, 32), SmallGpu(room, torch.OutOfMemoryError("full"))
+    with on_gpu():
+        rows = embed(on(gpu, "cuda:0"), frames)
+    assert gpu.sizes == sizes and error(rows, embed(on(SmallGpu(8, None)), frames)) < 1e-6
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="a pretended GPU has no memory of its own")
+def test_a_real_gpu_with_little_memory_gives_the_same_rows(tmp_path):
+    backbone = load("resnet18", find_weights("resnet18", save_seeded("resnet18", tmp_path)), device="cuda:0")
+    expected = embed(backbone, frames := pictures(128, 32, 32))
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 200 * 2**20  # the first layer's output alone is 392 MB
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        assert error(embed(backbone, frames), expected) < 1e-3 and backbone.batch_size < 64
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 def test_a_passing_shortage_is_waited_out_and_a_lasting_one_is_no_fault_of_the_video(monkeypatch):
