@@ -60,7 +60,8 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_freed_memory()
     corpus = with_more_validation(open_corpus(arguments.cache, arguments.features), arguments.hold_out)
-    defaults = TrainSettings(**model_spec("tdconved").training, epochs=arguments.epochs, rows=arguments.rows)
+    one_pass = {**model_spec("tdconved").training, "consistency": 0.0}
+    defaults = TrainSettings(**one_pass, epochs=arguments.epochs, rows=arguments.rows)
     if arguments.learning_rate is not None:
         defaults = dataclasses.replace(defaults, learning_rate=arguments.learning_rate)
     for group in arguments.groups:

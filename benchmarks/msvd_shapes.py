@@ -70,5 +70,5 @@ class MsvdShapes:
         model = spec.build(spec.settings_class(), self.sizes)
         loader = VideoLoader([features], None, rows=ROWS, memory_bytes=0, device=device)
         short = _ShortEpochs(**vars(self.examples), batches=batches)
-        settings = TrainSettings(**spec.training)
+        settings = TrainSettings(**{**spec.training, "consistency": 0.0})  # one pass a step, as the baseline
         return Trainer(model, settings, loader, short, nothing, lambda _: 0.0, bfloat16=bfloat16)

@@ -71,6 +71,7 @@ class TrainSettings(Settings):
     typical_captions: Count | None = None  # learn only so many of a video's: those most like its others
     deterministic: bool = True  # sum in a fixed order, which on a GPU costs time
     cider_noise: _Rate = 0.0  # of one validation video, as a share. Within it, the loss chooses the epoch
+    consistency: _Rate = 0.0  # the weight of the disagreement between two passes under different dropout
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ _tdconved = partial(
     ModelSpec,
     "tdconved.model.TdConvEd",
     TdConvEdSettings,
-    training=_TDCONVED_TRAINING,
+    training=_TDCONVED_TRAINING | {"consistency": 1.0},
     search=_SEARCH,
     first_training={"learning_rate": 5e-4, "patience": 3},
 )

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...artifacts.errors import InputError, VidcapError
-from ..batches import CaptionBatch, Loss, VideoBatch
+from ...artifacts.errors import VidcapError
+from ..batches import CaptionBatch
 from ..frozen import frozen_weights
 from ..interface import Captioner
 from ..layers.padding import few_shapes
@@ -21,8 +21,9 @@ from ..settings import TrainSettings
 from ..transfers import steps_between_reads
 from .epochs import Epoch, best_epoch, cider_margin
 from .examples import Examples
+from .objective import count_steps, cross_entropy
 from .optimizer import Optimizer
-from .self_critical import Objective, SelfCritical
+from .self_critical import SelfCritical
 
 
 class DivergedError(VidcapError):
@@ -106,7 +107,7 @@ class Trainer:
                 if self._self_critical:
                     objective = self._self_critical(self._model, ids, videos, video_index)
                 else:
-                    objective = self._cross_entropy(videos, captions, video_index)
+                    objective = cross_entropy(self._model, settings, videos, captions, video_index)
             self._optimizer.adam.zero_grad()
             objective.value.backward()
             unread[index] = torch.stack([objective.value.detach(), self._optimizer.clip(), objective.nats])
@@ -131,13 +132,6 @@ class Trainer:
                     raise self._diverged(f"the {name} is {value} in batch {batch} of epoch {epoch}")
         return sum(nats for _, _, nats in rows.values())
 
-    def _cross_entropy(self, videos: VideoBatch, captions: CaptionBatch, video_index: Tensor) -> Objective:
-        loss = self._model.loss(self._model.encode(videos), captions, video_index)
-        summed, steps = loss.captions.sum(), _steps(captions)
-        smoothing = self._settings.label_smoothing
-        smoothed = summed.lerp(_uniform_nats(loss), smoothing) if smoothing else summed
-        return Objective(smoothed / steps + loss.auxiliary, summed.detach(), steps, {})
-
     @torch.no_grad()
     def _average(self, updates: int, updates_per_epoch: int) -> None:
         # The span starts short, so that the mean soon forgets the random initial weights.
@@ -158,7 +152,7 @@ class Trainer:
                 model.loss(model.encode(self._loader.batch(ids)), captions, video_index).captions.sum().item()
             )
         everything = CaptionBatch.of(self._val.sentences, self._val.transitions, device, tokens=self._tokens)
-        return total / _steps(everything), model.validation_figures(everything)
+        return total / count_steps(everything), model.validation_figures(everything)
 
     def _diverged(self, what: str) -> DivergedError:
         cures = [f"a learning_rate under {self._settings.learning_rate:g}"]
@@ -197,16 +191,3 @@ class Trainer:
         self.best_weights, self.history = parts.pop("best"), list(history)
         moments = {int(part.removeprefix("adam")): tensors for part, tensors in parts.items()}
         self._optimizer.adam.load_state_dict(self._optimizer.adam.state_dict() | {"state": moments})
-
-
-def _steps(captions: CaptionBatch) -> int:
-    return sum(len(each) + 1 for each in captions.sentences)
-
-
-def _uniform_nats(loss: Loss) -> Tensor:
-    """The summed loss that the steps would have if every token were an equal share of their targets."""
-    if loss.logits is None:
-        raise InputError("label_smoothing needs a model whose `Loss` holds its `logits`.")
-    logits = loss.logits.float()
-    nats = logits.logsumexp(1) - logits.mean(1)
-    return nats.sum() if loss.row_of_step is None else nats.index_select(0, loss.row_of_step).sum()

@@ -16,6 +16,7 @@ from vidcap.captioners.settings import TrainSettings
 from vidcap.captioners.training.epochs import Epoch, best_epoch, cider_margin, is_done
 from vidcap.captioners.training.examples import Examples
 from vidcap.captioners.training.numerics import at_most_threads, memory_errors, repeatable
+from vidcap.captioners.training.objective import cross_entropy
 from vidcap.captioners.training.trainer import DivergedError, Trainer
 from vidcap.parsing.tokenizers import WordTokenizer
 
@@ -200,6 +201,26 @@ def test_running_out_of_memory_gets_advice_and_other_errors_do_not():
         torch.empty(2**60, dtype=torch.uint8)
     with pytest.raises(RuntimeError, match="size"), memory_errors("Ask for less."):
         torch.ones(2) + torch.ones(3)
+
+
+def test_consistency_adds_the_two_passes_divergences_word_by_word():
+    model = small_model(dropout=0.3, feature_dropout=0.3).train()
+    ids, captions, index = examples("012").take(np.arange(6), VOCABULARY.special, "cpu")
+    videos = VideoBatch(torch.tensor(np.stack([FEATURES[each] for each in ids])).float())
+    targets = [token for each in captions.sentences for token in (*each, VOCABULARY.special.end)]
+    torch.manual_seed(0)
+    found = cross_entropy(model, TrainSettings(consistency=3.0), videos, captions, index)
+    torch.manual_seed(0)
+    passes = [model.loss(model.encode(videos), captions, index) for _ in "ab"]
+    nats = divergence = 0
+    for row, target in zip(passes[0].row_of_step, targets, strict=True):
+        p, q = (torch.distributions.Categorical(logits=each.logits[row]) for each in passes)
+        nats -= (p.logits[target] + q.logits[target]) / 2
+        divergence += (torch.distributions.kl_divergence(p, q) + torch.distributions.kl_divergence(q, p)) / 2
+    expected, weights = (nats + 3 * divergence) / len(targets), list(model.parameters())
+    assert len(passes[0].logits) < len(targets) and divergence > 0.01 * nats
+    assert_close((found.value, found.nats), (expected, nats))
+    assert_close(*(torch.autograd.grad(each, weights) for each in (found.value, expected)))
 
 
 @pytest.mark.parametrize("decay", ["none", "linear", "cosine"])

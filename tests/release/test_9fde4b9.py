@@ -209,6 +209,7 @@ def test_the_defaults_that_keys_and_names_leave_out_never_change():
         "contrast": 1.0,
         "typical_captions": None,
         "cider_noise": 0.0,
+        "consistency": 0.0,
         "lookahead": None,
         "prompt": "Write a very short caption: who is doing what?",
         "adapt": "attention",
