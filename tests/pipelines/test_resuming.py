@@ -6,20 +6,20 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import safetensors.torch
 
 from support.toy_corpus import add_captions, small, toy_cache, write_config
 from vidcap.artifacts import InputError, VidcapError
-from vidcap.captioners.batches import Loss
 from vidcap.captioners.models.tdconved.model import TdConvEd
 from vidcap.pipelines import caption, train
 from vidcap.pipelines.runs import folder as runs
 from vidcap.pipelines.training import fitting
 
 CONFIG = small(model={"dropout": 0.2, "feature_dropout": 0.2}, train={"epochs": 4, "patience": 0})
-BATCHES = 3  # in an epoch
+BATCHES, PASSES = 3, 2  # in an epoch, and over a batch
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +47,13 @@ def ctrl_c(loss):
 
 
 def stopped(cache, out, *, epoch=3, by=ctrl_c, raises=KeyboardInterrupt, **options):
-    """Train until `by(loss)` takes the place of the second loss of an epoch."""
-    real, batches = TdConvEd.loss, []
+    """Train until `by(loss)` takes the place of the last loss of an epoch's second batch."""
+    real, passes = TdConvEd.loss, []
 
     def loss(model, *given):
-        batches.extend([given] * model.training)
+        passes.extend([given] * model.training)
         result = real(model, *given)
-        return by(result) if len(batches) == (epoch - 1) * BATCHES + 2 else result
+        return by(result) if len(passes) == ((epoch - 1) * BATCHES + 2) * PASSES else result
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(raises) as caught:
         patch.setattr(TdConvEd, "loss", loss)
@@ -97,7 +97,10 @@ def test_a_killed_process_continues_exactly(cache, whole, tmp_path, caplog):
 
 def test_nan_stops_with_its_cause_and_keeps_a_usable_checkpoint(cache, tmp_path, caplog):
     message = stopped(
-        cache, tmp_path / "nan", by=lambda loss: Loss(loss.captions * math.nan), raises=VidcapError
+        cache,
+        tmp_path / "nan",
+        by=lambda loss: replace(loss, captions=loss.captions * math.nan),
+        raises=VidcapError,
     )
     assert "the loss is nan in batch 2 of epoch 3" in message and "Epoch 2 is kept" in message
     two_epochs = quick(cache, tmp_path / "two", epochs=2).run
