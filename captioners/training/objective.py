@@ -1,5 +1,6 @@
-"""What a step minimises when it learns from the references."""
+"""What a step minimises, and how that follows from the references."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
@@ -8,7 +9,16 @@ from ...artifacts.errors import InputError
 from ..batches import CaptionBatch, Loss, VideoBatch
 from ..interface import Captioner
 from ..settings import TrainSettings
-from .self_critical import Objective
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What one batch gives the trainer."""
+
+    value: Tensor  # to minimise
+    nats: Tensor  # minus the log-probability of the batch's captions
+    steps: int  # in those captions
+    figures: dict[str, float]  # sums over the captions
 
 
 def cross_entropy(
@@ -19,12 +29,12 @@ def cross_entropy(
     video_index: Tensor,
 ) -> Objective:
     """With `consistency` it is the mean of two passes, which must also agree (R-Drop; Liang et al., 2021)."""
-    passes, steps = 2 if settings.consistency else 1, count_steps(captions)
-    losses = [model.loss(model.encode(videos), captions, video_index) for _ in range(passes)]
-    value, nats = _one_pass(losses[0], settings.label_smoothing, steps)
+    first, steps = model.loss(model.encode(videos), captions, video_index), count_steps(captions)
+    value, nats = _one_pass(first, settings.label_smoothing, steps)
     if settings.consistency:
-        second, its_nats = _one_pass(losses[1], settings.label_smoothing, steps)
-        value = (value + second) / 2 + settings.consistency * _disagreement(*losses) / steps
+        second = model.loss(model.encode(videos), captions, video_index)
+        its_value, its_nats = _one_pass(second, settings.label_smoothing, steps)
+        value = (value + its_value) / 2 + settings.consistency * _disagreement(first, second) / steps
         nats = (nats + its_nats) / 2
     return Objective(value, nats, steps, {})
 

@@ -17,6 +17,7 @@ from ..metrics.ngrams import ReferenceGrams
 from ..prefixes import Prefixes
 from ..search import mask_tokens
 from ..transfers import send, steps_between_reads
+from .objective import Objective
 
 _END = "<end>"  # no word can be spelled so
 
@@ -27,16 +28,6 @@ class Written:
 
     tokens: list[list[int]]
     log_probabilities: Tensor  # (captions,)
-
-
-@dataclass(frozen=True)
-class Objective:
-    """What one batch gives the trainer."""
-
-    value: Tensor  # to minimise
-    nats: Tensor  # minus the log-probability of the batch's captions
-    steps: int  # in those captions
-    figures: dict[str, float]  # sums over the captions
 
 
 def write(model: Captioner[Any, Any], videos: VideoBatch, video_index: Tensor, *, sample: bool) -> Written:

@@ -142,6 +142,7 @@ class Worker:
         if not (host := self.host) or backbone_spec(network.backbone).hears:
             return None
         (fields,) = host.call("describe_backbone", (variant,), [None], loads=True)
+        # Only now, or the host would not start until this process had imported torch.
         from ...extractors.backbones.backbone import HostedBackbone
 
         # Inputs of different sizes cannot share a batch.
